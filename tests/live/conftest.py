@@ -1,0 +1,53 @@
+"""Every test gets a server of its own. All share one house, and arrange what they rely on."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Gate, House, Serve  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def house() -> House:
+    return House()
+
+
+@pytest.fixture
+def serve(house: House, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Serve]:
+    def start(*, live: bool = True, env: dict[str, str] | None = None, **settings: Any) -> Gate:
+        gate = Gate(tmp_path_factory.mktemp("gate"))
+        gate.env |= {"HA_TOKEN": house.token, **(env or {})}
+        agents = [{"name": "family"}, *settings.pop("agents", [])]
+        gate.configure(
+            {
+                **settings,
+                "state_dir": str(gate.folder / "state"),
+                "home_assistant": {"url": house.url, "token_env": "HA_TOKEN", **settings.get("home_assistant", {})},
+                "agents": [{"scopes": ["home"], "calls_per_minute": 0, **agent} for agent in agents],
+                "approvers": [{"name": "parent"}, *settings.get("approvers", [])],
+            }
+        )
+        running.enter_context(gate.serving())
+        if live:
+            gate.wait_until_live()
+        return gate
+
+    with ExitStack() as running:
+        yield start
+
+
+@pytest.fixture
+def gate(serve: Serve) -> Gate:
+    """A server with the default view: what is exposed to Assist."""
+    return serve()
+
+
+@pytest.fixture
+def whole_house(serve: Serve) -> Gate:
+    """A server that shows every device, and knows the alarm's code."""
+    codes = {"alarm_control_panel.security": "ALARM_CODE"}
+    return serve(home_assistant={"devices": "all", "codes_env": codes}, env={"ALARM_CODE": "1234"})

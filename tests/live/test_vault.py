@@ -1,0 +1,99 @@
+"""`init` seals Home Assistant's token, with the key in a Secret Service if there is one."""
+
+import stat
+import subprocess
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import Gate, House, Json, eventually
+
+
+@pytest.fixture
+def fresh(tmp_path_factory: pytest.TempPathFactory) -> Gate:
+    return Gate(tmp_path_factory.mktemp("gate"))
+
+
+@contextmanager
+def secret_service(gate: Gate) -> Iterator[None]:
+    """GNOME Keyring, unlocked, on a bus of its own; both end when the shell's stdin closes."""
+    script = """
+        printf password | gnome-keyring-daemon --foreground --unlock --components=secrets >&2 &
+        echo "$DBUS_SESSION_BUS_ADDRESS"
+        cat
+        kill $!
+    """
+    command = ["dbus-run-session", "--", "sh", "-c", script]
+    with subprocess.Popen(command, env=gate.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as session:
+        assert session.stdout
+        gate.env["DBUS_SESSION_BUS_ADDRESS"] = session.stdout.readline().strip()
+        # Asking the service itself too early would make the bus start a second, locked one.
+        owner = [
+            "--dest=org.freedesktop.DBus",
+            "/",
+            "org.freedesktop.DBus.NameHasOwner",
+            "string:org.freedesktop.secrets",
+        ]
+        eventually(lambda: "true" in output(gate, "dbus-send", "--session", "--print-reply", *owner))
+        yield
+
+
+def output(gate: Gate, *command: str) -> str:
+    return subprocess.run(command, env=gate.env, capture_output=True, text=True, errors="replace", timeout=30).stdout
+
+
+def init(house: House, gate: Gate) -> Json:
+    """Run `init`, add what the harness needs, and return the settings that it wrote."""
+    done = gate.run("init", stdin=f"{house.url}\n{house.token}\n")
+    assert done.returncode == 0, done.stderr
+    assert house.token not in done.stdout + done.stderr
+    assert files_with(house.token, gate) == []
+    settings = tomllib.loads(gate.settings_file.read_text())
+    agent = {"name": "family", "scopes": ["home"], "calls_per_minute": 0}
+    gate.configure({**settings, "http": {}, "agents": [agent], "approvers": []})
+    return settings
+
+
+def files_with(secret: str, gate: Gate) -> list[Path]:
+    return [path for path in gate.folder.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
+
+
+def assert_serves_the_house(house: House, gate: Gate) -> None:
+    with gate.serving():
+        gate.wait_until_live()
+        assert gate.agent().device("Bed Light")["state"] == house.state("light.bed_light")
+    assert files_with(house.token, gate) == []
+
+
+def test_the_key_goes_to_the_secret_service(house: House, fresh: Gate) -> None:
+    with secret_service(fresh):
+        assert init(house, fresh)["vault"] == {"keyring": True}
+        assert "hearthgate" in output(fresh, "secret-tool", "search", "--all", "service", "hearthgate")
+        assert_serves_the_house(house, fresh)
+
+    # Without the store the token stays sealed: there is no second copy of the key.
+    refused = fresh.run("serve")
+    assert refused.returncode in (1, 2)
+    assert "key" in refused.stderr
+
+    with secret_service(fresh):
+        assert_serves_the_house(house, fresh)
+
+
+def test_without_one_the_key_is_a_private_file(house: House, fresh: Gate) -> None:
+    vault = init(house, fresh)["vault"]
+
+    assert not vault.get("keyring")
+    assert stat.S_IMODE((fresh.folder / vault["key_file"]).stat().st_mode) == 0o600
+    assert_serves_the_house(house, fresh)
+
+
+def test_a_refused_token_is_not_kept(house: House, fresh: Gate) -> None:
+    refused = fresh.run("init", stdin=f"{house.url}\nnot-the-token\n")
+
+    assert refused.returncode != 0
+    assert "token" in refused.stderr
+    assert not fresh.settings_file.exists()
