@@ -1,0 +1,203 @@
+//! The agents of the settings file and of `agent add`, and their tokens. Only hashes are kept.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use secrecy::SecretString;
+use serde::Serialize;
+
+use super::Caller;
+use crate::audit::{Audit, Entry, Event};
+use crate::config::{AgentSettings, SettingsError};
+use crate::crypto::{self, Digest};
+use crate::model::{Code, Refusal, text};
+use crate::store::{AgentRow, Store, Survives};
+
+#[derive(Clone)]
+pub struct Agents {
+    store: Store,
+    audit: Arc<Audit>,
+    /// By lower-case name. Changed only inside a store job, so it always matches the table.
+    known: Arc<RwLock<BTreeMap<String, Agent>>>,
+}
+
+#[derive(Clone)]
+struct Agent {
+    settings: AgentSettings,
+    in_settings_file: bool,
+    token_hash: Option<Digest>,
+    /// Absent once revoked.
+    caller: Option<Caller>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct AgentSummary {
+    #[serde(flatten)]
+    pub settings: AgentSettings,
+    pub in_settings_file: bool,
+    pub revoked: bool,
+}
+
+impl Agents {
+    /// `configured` is the settings file's agents, each with the hash of its token if it has one.
+    pub async fn load(
+        store: Store,
+        audit: Arc<Audit>,
+        configured: Vec<(AgentSettings, Option<Digest>)>,
+    ) -> Result<Self, SettingsError> {
+        let mut known = BTreeMap::new();
+        for (settings, token_hash) in configured {
+            known.insert(settings.name.to_lowercase(), Agent::active(settings, true, token_hash));
+        }
+        for row in store.read(|tx| tx.agents()).await.map_err(SettingsError::new)? {
+            let key = row.name.to_lowercase();
+            let (settings, in_file) = match (known.remove(&key), row.settings) {
+                (Some(_), Some(_)) if row.token_hash.is_some() => {
+                    return Err(SettingsError::new(format!(
+                        "agent \"{}\" is in the settings file and was also made with `agent add`. \
+                         Give the one in the file another name",
+                        row.name
+                    )));
+                }
+                (Some(agent), _) => (agent.settings, true),
+                (None, Some(settings)) => (settings, false),
+                (None, None) => continue,
+            };
+            let mut agent = Agent::active(settings, in_file, row.token_hash);
+            agent.caller.take_if(|_| row.token_hash.is_none());
+            known.insert(key, agent);
+        }
+        Ok(Self { store, audit, known: Arc::new(RwLock::new(known)) })
+    }
+
+    pub fn sign_in(&self, token: &str) -> Option<Caller> {
+        // Comparing hashes tells a stopwatch nothing about the token.
+        let hash = Some(crypto::sha256(token));
+        self.known.read().values().find(|agent| agent.token_hash == hash)?.caller.clone()
+    }
+
+    /// For whoever can already open the state folder: the command line and stdio. With no name,
+    /// the caller has no scopes.
+    pub fn local(&self, name: Option<&str>) -> Result<Caller, Refusal> {
+        let Some(name) = name else {
+            return Ok(Caller::new(AgentSettings { name: "(local)".into(), ..Default::default() }));
+        };
+        self.named(name)?.caller.ok_or_else(|| {
+            let message =
+                format!("Agent {name} is revoked. `hearthgate agent rotate {name}` restores it.");
+            Refusal::new(Code::Unauthorized, message)
+        })
+    }
+
+    pub fn list(&self) -> Vec<AgentSummary> {
+        self.known.read().values().map(Agent::summary).collect()
+    }
+
+    /// Returns the token, which cannot be read again.
+    pub async fn add(&self, settings: AgentSettings) -> Result<SecretString, Refusal> {
+        settings.check().map_err(|error| Refusal::invalid(error.to_string()))?;
+        let token = crypto::random_token();
+        let agent = Agent::active(settings, false, Some(crypto::sha256(&token)));
+        self.commit(Event::AgentAdded, move |agents| match agents.named(&agent.settings.name) {
+            Ok(old) if old.caller.is_some() || old.in_settings_file => {
+                let message = format!(
+                    "An agent named {} exists. Rotate its token, or choose another name.",
+                    old.settings.name
+                );
+                Err(Refusal::new(Code::Conflict, message))
+            }
+            _ => Ok(agent),
+        })
+        .await?;
+        Ok(token.into())
+    }
+
+    /// Gives the agent a new token, and ends every stream opened with the old one.
+    pub async fn rotate(&self, name: String) -> Result<(AgentSummary, SecretString), Refusal> {
+        let token = crypto::random_token();
+        let hash = Some(crypto::sha256(&token));
+        let renew = move |agents: &Self| {
+            agents.named(&name).map(|old| Agent::active(old.settings, old.in_settings_file, hash))
+        };
+        Ok((self.commit(Event::AgentRotated, renew).await?, token.into()))
+    }
+
+    pub async fn revoke(&self, name: String) -> Result<AgentSummary, Refusal> {
+        self.commit(Event::AgentRevoked, move |agents| {
+            Ok(Agent { token_hash: None, caller: None, ..agents.named(&name)? })
+        })
+        .await
+    }
+
+    /// Changes what an added agent may do. It keeps its token and its streams.
+    pub async fn change(&self, settings: AgentSettings) -> Result<AgentSummary, Refusal> {
+        settings.check().map_err(|error| Refusal::invalid(error.to_string()))?;
+        self.commit(Event::AgentChanged, move |agents| match agents.named(&settings.name)? {
+            old if old.in_settings_file => Err(Refusal::new(
+                Code::Conflict,
+                "This agent is set in the settings file. Change it there.",
+            )),
+            old => Ok(Agent { settings, ..old }),
+        })
+        .await
+    }
+
+    fn named(&self, name: &str) -> Result<Agent, Refusal> {
+        let known = self.known.read();
+        known.get(&name.trim().to_lowercase()).cloned().ok_or_else(|| {
+            let hint = match text::nearest(name, known.keys().map(String::as_str)) {
+                Some(nearest) => format!("The nearest is \"{nearest}\"."),
+                None => "Make one with `hearthgate agent add`.".to_owned(),
+            };
+            Refusal::new(
+                Code::NotFound,
+                format!("No agent is named {}. {hint}", text::quoted(name)),
+            )
+        })
+    }
+
+    async fn commit(
+        &self,
+        event: Event,
+        next: impl FnOnce(&Self) -> Result<Agent, Refusal> + Send + 'static,
+    ) -> Result<AgentSummary, Refusal> {
+        let agents = self.clone();
+        let job = move |db: &mut crate::store::Db| {
+            let agent = next(&agents)?;
+            let name = agent.settings.name.clone();
+            let row = AgentRow {
+                name: name.clone(),
+                settings: (!agent.in_settings_file).then(|| agent.settings.clone()),
+                token_hash: agent.token_hash,
+            };
+            db.write(Survives::PowerCut, |tx| {
+                tx.save_agent(&row)?;
+                let entry = event.entry(serde_json::to_string(&agent.settings)?);
+                agents.audit.append(tx, Entry { agent: Some(name.clone()), ..entry })
+            })?;
+            let old = agents.known.write().insert(name.to_lowercase(), agent.clone());
+            match (old.and_then(|old| old.caller), &agent.caller) {
+                (Some(old), Some(new)) if old.is(new) => old.change(agent.settings.clone()),
+                (Some(old), _) => old.end(),
+                (None, _) => {}
+            }
+            Ok(agent.summary())
+        };
+        self.store.run(job).await
+    }
+}
+
+impl Agent {
+    fn active(settings: AgentSettings, in_settings_file: bool, token_hash: Option<Digest>) -> Self {
+        Self { caller: Some(Caller::new(settings.clone())), settings, in_settings_file, token_hash }
+    }
+
+    fn summary(&self) -> AgentSummary {
+        AgentSummary {
+            settings: self.settings.clone(),
+            in_settings_file: self.in_settings_file,
+            revoked: self.caller.is_none(),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Who is asking, and what they may see and touch.
+//!
+//! [`Agents`] turns a credential into a [`Caller`], a caller gives its present [`Scope`], and only
+//! a scope makes an [`Allowed`]. Every read demands a scope, and every proposal an `Allowed`.
+
+mod agents;
+mod caller;
+mod scope;
+
+pub use agents::{AgentSummary, Agents};
+pub use caller::{Caller, StreamPermit};
+pub use scope::{Allowed, Need, Scope};

@@ -1,0 +1,180 @@
+//! Home Assistant, over one WebSocket.
+
+mod replica;
+mod scripts;
+mod services;
+mod session;
+mod socket;
+mod translate;
+mod wire;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::future::BoxFuture;
+use parking_lot::RwLock;
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::IgnoredAny;
+use tokio::time::Instant;
+
+use crate::config::{self, Config, SettingsError};
+use crate::confirm::Confirmed;
+use crate::home::{Feed, Health, SendError, Source};
+use crate::model::{DeviceId, Step, text};
+use services::ServiceCall;
+use session::Session;
+use socket::{Endpoint, Error, Socket};
+
+pub const NAME: &str = "Home Assistant";
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// Each refused token counts as a failed login, and can get this address banned.
+const AFTER_REFUSAL: Duration = Duration::from_secs(60 * 60);
+/// A proposal waits no longer than this for what it must read afresh.
+const REFRESH: Duration = Duration::from_secs(3);
+
+pub struct HomeAssistant {
+    endpoint: Endpoint,
+    exposure: config::Exposure,
+    codes: HashMap<String, SecretString>,
+    feed: Feed,
+    /// Present while the mirror is live.
+    session: RwLock<Option<Arc<Session>>>,
+}
+
+impl HomeAssistant {
+    pub fn new(
+        config: &Config,
+        settings: &config::HomeAssistant,
+        token: SecretString,
+        feed: Feed,
+    ) -> Result<Self, SettingsError> {
+        let code = |(id, variable): (&String, &String)| {
+            Ok((id.clone(), config.secret(variable, "home_assistant.codes_env")?))
+        };
+        Ok(Self {
+            endpoint: Endpoint {
+                url: settings.url.clone(),
+                token,
+                tls: crate::tls::client(settings.ca_file.as_deref())?,
+            },
+            exposure: settings.devices,
+            codes: settings.codes_env.iter().map(code).collect::<Result<_, SettingsError>>()?,
+            feed,
+            session: RwLock::default(),
+        })
+    }
+
+    async fn reconnect_forever(&self) {
+        let pauses = || {
+            let first = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
+            first.with_max_delay(LONGEST_PAUSE / 2).with_jitter().without_max_times().build()
+        };
+        let mut backoff = pauses();
+        loop {
+            let started = Instant::now();
+            let error = self.connect_once().await;
+            // A proxy signs us in before it has reached Home Assistant, so only a session that
+            // loaded and lasted shows that the trouble is over.
+            if self.session.write().take().is_some() && started.elapsed() > LONGEST_PAUSE {
+                backoff = pauses();
+            }
+            let (why, pause) = match error {
+                Error::TokenRefused => (
+                    format!(
+                        "{error}. Make a new long-lived token in its profile page, and restart Hearthgate with it"
+                    ),
+                    AFTER_REFUSAL,
+                ),
+                _ => (error.to_string(), backoff.next().unwrap_or(LONGEST_PAUSE)),
+            };
+            self.feed.set_health(Health::Down(why));
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn connect_once(&self) -> Error {
+        let (socket, pump) = match Socket::connect(&self.endpoint).await {
+            Ok(connected) => connected,
+            Err(error) => return error,
+        };
+        let session = Arc::new(Session::new(socket, self.feed.clone(), self.exposure));
+        let mirror = async {
+            session.load().await?;
+            *self.session.write() = Some(session.clone());
+            self.feed.set_health(Health::Live);
+            session.follow().await
+        };
+        tokio::select! {
+            biased;
+            error = pump.run() => error,
+            Err(error) = mirror => error,
+        }
+    }
+
+    fn session(&self) -> Result<Arc<Session>, String> {
+        self.session.read().clone().ok_or_else(|| sentence(&Error::NotConnected))
+    }
+
+    async fn send(&self, write: Confirmed<Step>) -> Result<(), SendError> {
+        let session = self.session().map_err(SendError::NotSent)?;
+        let id = write.action().device.clone();
+        let code = self.codes.get(&*id);
+        let call = {
+            let replica = session.replica.lock();
+            let device = replica
+                .device(&id)
+                .ok_or_else(|| SendError::NotSent(format!("{NAME} no longer has {id}.")))?;
+            ServiceCall::confirmed(write, &device, replica.script_action(&id), code)
+        };
+        match session.socket.ask::<IgnoredAny>(wire::Request::CallService(call)).await {
+            Ok(_) => Ok(()),
+            Err(error @ Error::NotConnected) => Err(SendError::NotSent(sentence(&error))),
+            // What went wrong inside a script, scene or group can name devices outside the scope.
+            Err(Error::Rejected(_))
+                if session
+                    .replica
+                    .lock()
+                    .device(&id)
+                    .is_some_and(|device| device.contents.is_some()) =>
+            {
+                Err(SendError::Refused(format!(
+                    "{NAME} reported an error, so it may have run only in part. Its log has the cause."
+                )))
+            }
+            Err(error @ Error::Rejected(_)) => {
+                let said = sentence(&error);
+                Err(SendError::Refused(
+                    code.map_or(said.clone(), |code| said.replace(code.expose_secret(), "…")),
+                ))
+            }
+            Err(error) => Err(SendError::Lost(sentence(&error))),
+        }
+    }
+}
+
+impl Source for HomeAssistant {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.reconnect_forever())
+    }
+
+    fn refresh<'a>(&'a self, devices: &'a [DeviceId]) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async move {
+            // While it is down the mirror says so, in better words.
+            let Ok(session) = self.session() else { return Ok(()) };
+            let refreshed = tokio::time::timeout(REFRESH, session.refresh(devices)).await;
+            refreshed.unwrap_or(Err(Error::Silent)).map_err(|error| sentence(&error))
+        })
+    }
+
+    fn apply(&self, write: Confirmed<Step>) -> BoxFuture<'_, Result<(), SendError>> {
+        Box::pin(self.send(write))
+    }
+}
+
+fn sentence(error: &Error) -> String {
+    let said: String = text::one_line(&error.to_string()).chars().take(300).collect();
+    format!("{NAME} {}.", said.trim_end_matches('.'))
+}

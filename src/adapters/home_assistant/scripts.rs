@@ -1,0 +1,191 @@
+//! Reads a script's steps for the devices that they act on. Whatever is not understood makes the
+//! script opaque, and so an opening.
+
+use serde_json::{Map, Value};
+
+use crate::model::{Contents, DeviceId, Kind, Member};
+
+/// Steps that act on nothing.
+const INERT: [&str; 7] = [
+    "delay",
+    "wait_template",
+    "wait_for_trigger",
+    "condition",
+    "variables",
+    "stop",
+    "set_conversation_response",
+];
+
+/// Action domains that only say or note something.
+const TELLING: [&str; 5] = ["notify", "tts", "persistent_notification", "logbook", "system_log"];
+
+/// `script_with_action` gives the script that `script.NAME` runs.
+pub fn contents(config: &Value, script_with_action: &dyn Fn(&str) -> Option<DeviceId>) -> Contents {
+    let mut walk = Walk { found: Contents::default(), script_with_action };
+    match config.get("sequence") {
+        Some(sequence) => walk.steps(sequence),
+        None => walk.found.opaque = true,
+    }
+    walk.found
+}
+
+struct Walk<'a> {
+    found: Contents,
+    script_with_action: &'a dyn Fn(&str) -> Option<DeviceId>,
+}
+
+impl Walk<'_> {
+    fn steps(&mut self, steps: &Value) {
+        match steps {
+            Value::Array(steps) => steps.iter().for_each(|step| self.steps(step)),
+            Value::Object(step) => self.step(step),
+            _ => self.found.opaque = true,
+        }
+    }
+
+    fn step(&mut self, step: &Map<String, Value>) {
+        let nested = ["sequence", "parallel", "then", "else", "choose", "default", "repeat"];
+        let mut nested = nested.into_iter().filter_map(|key| step.get(key)).peekable();
+        if let Some(action) = step.get("action").or_else(|| step.get("service")) {
+            self.action(action.as_str().unwrap_or_default(), step);
+        } else if let Some(scene) = step.get("scene") {
+            self.targets(scene, false);
+        } else if nested.peek().is_some() {
+            nested.for_each(|steps| self.steps(steps));
+        } else if !INERT.iter().any(|key| step.contains_key(*key)) {
+            self.found.opaque = true;
+        }
+    }
+
+    fn action(&mut self, action: &str, step: &Map<String, Value>) {
+        let (domain, service) =
+            action.split_once('.').filter(|_| !action.contains('{')).unwrap_or_default();
+        let kind = Kind::of(domain);
+        let switches = matches!(service, "turn_on" | "turn_off" | "toggle");
+        match kind {
+            Kind::ReadOnly if TELLING.contains(&domain) => return,
+            Kind::Script if !switches => {
+                match (self.script_with_action)(service) {
+                    Some(id) => self.found.members.push(Member { id, secured: false }),
+                    None => self.found.opaque = true,
+                }
+                return;
+            }
+            // `scene.apply` and `scene.create` carry their own states.
+            Kind::ReadOnly | Kind::Scene
+                if !(switches && matches!(domain, "scene" | "homeassistant")) =>
+            {
+                self.found.opaque = true;
+                return;
+            }
+            _ => {}
+        }
+        let secured = matches!(action, "lock.lock" | "cover.close_cover" | "valve.close_valve")
+            || service.starts_with("alarm_arm_");
+        let mut unlisted = false;
+        let parts = ["target", "data", "data_template"].into_iter().filter_map(|key| step.get(key));
+        for part in parts.map(Value::as_object).chain([Some(step)]) {
+            let Some(part) = part else {
+                unlisted = true;
+                continue;
+            };
+            unlisted |= ["area_id", "device_id", "floor_id", "label_id"]
+                .iter()
+                .any(|key| part.contains_key(*key));
+            if let Some(ids) = part.get("entity_id") {
+                unlisted |= !self.listed(ids, secured);
+            }
+        }
+        match kind {
+            _ if !unlisted || secured => {}
+            Kind::Lock
+            | Kind::Alarm
+            | Kind::Cover
+            | Kind::Valve
+            | Kind::Scene
+            | Kind::Script
+            | Kind::ReadOnly => self.found.opaque = true,
+            _ => self.found.unlisted.push(kind),
+        }
+    }
+
+    fn targets(&mut self, ids: &Value, secured: bool) {
+        self.found.opaque |= !self.listed(ids, secured);
+    }
+
+    /// Notes the ids, and returns whether they were all plain ids of devices that take commands.
+    fn listed(&mut self, ids: &Value, secured: bool) -> bool {
+        match ids {
+            Value::Array(ids) => ids.iter().fold(true, |all, id| self.listed(id, secured) & all),
+            Value::String(ids) if !ids.contains('{') => ids.split(',').fold(true, |all, id| {
+                let id = id.trim().to_lowercase();
+                let plain = id.contains('.') && Kind::of(&id) != Kind::ReadOnly;
+                self.found.members.extend(plain.then(|| Member { id: id.into(), secured }));
+                all & plain
+            }),
+            _ => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(steps: Value) -> Contents {
+        contents(&json!({ "sequence": steps }), &|action| {
+            (action == "other").then(|| "script.renamed".into())
+        })
+    }
+
+    #[test]
+    fn members_are_found_at_any_depth() {
+        let unlock = json!({"service": "lock.unlock", "data": {"entity_id": "lock.a, lock.B"}});
+        let found = read(json!([
+            {"delay": 1},
+            {"action": "lock.lock", "target": {"entity_id": ["lock.c"]}},
+            {"choose": [{"conditions": [], "sequence": [{"repeat": {"count": 2, "sequence": [
+                {"if": [], "then": [], "else": {"parallel": [unlock]}}
+            ]}}]}], "default": [{"scene": "scene.d"}, {"action": "script.other"}]},
+        ]));
+        let members: Vec<_> =
+            found.members.iter().map(|member| (&*member.id, member.secured)).collect();
+        let expected = [
+            ("lock.c", true),
+            ("lock.a", false),
+            ("lock.b", false),
+            ("scene.d", false),
+            ("script.renamed", false),
+        ];
+        assert_eq!((members.as_slice(), found.opaque), (&expected[..], false));
+    }
+
+    #[test]
+    fn what_cannot_be_followed_is_opaque() {
+        for step in [
+            json!({"action": "{{ what }}"}),
+            json!({"action": "lock.{{ how }}", "entity_id": "lock.a"}),
+            json!({"action": "lock.unlock", "target": "{{ it }}"}),
+            json!({"action": "lock.unlock", "target": {"entity_id": "all"}}),
+            json!({"action": "cover.open_cover", "target": {"area_id": "garage"}}),
+            json!({"action": "homeassistant.toggle", "target": {"entity_id": "group.doors"}}),
+            json!({"action": "scene.apply", "data": {"entities": {"lock.a": "unlocked"}}}),
+            json!({"action": "button.press", "entity_id": "button.gate"}),
+            json!({"action": "mqtt.publish"}),
+            json!({"action": "script.missing"}),
+            json!({"event": "open_sesame"}),
+            json!({"device_id": "abc", "domain": "lock", "type": "unlock"}),
+        ] {
+            assert!(read(json!([step])).opaque, "{step}");
+        }
+        assert!(contents(&json!({"use_blueprint": {}}), &|_| None).opaque);
+    }
+
+    #[test]
+    fn an_area_of_lights_is_noted_by_kind() {
+        let found = read(json!({"action": "light.turn_off", "target": {"area_id": "hall"}}));
+        assert_eq!((found.unlisted, found.opaque), (vec![Kind::Light], false));
+    }
+}

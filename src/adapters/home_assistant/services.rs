@@ -1,0 +1,93 @@
+//! From a confirmed step to the one action that carries it out.
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::confirm::Confirmed;
+use crate::model::{Abilities, ArmMode, Command, Device, Kind, SetPoint, Step};
+
+/// Its fields are private: nothing outside this file can word a call to Home Assistant.
+#[derive(Serialize)]
+pub struct ServiceCall {
+    domain: String,
+    service: String,
+    service_data: Value,
+}
+
+impl ServiceCall {
+    /// `script_action` is what runs the device, if it is a script. `code` is its lock or alarm code.
+    pub fn confirmed(
+        write: Confirmed<Step>,
+        device: &Device,
+        script_action: Option<&str>,
+        code: Option<&SecretString>,
+    ) -> Self {
+        let command = &write.action().command;
+        let domain = device.domain().to_owned();
+        // Unlike `script.turn_on`, this reports a step that fails.
+        if let (Command::On(_), Some(action)) = (command, script_action) {
+            return Self { domain, service: action.to_owned(), service_data: json!({}) };
+        }
+        let (service, mut service_data) = service(command, device);
+        if let Some(data) = service_data.as_object_mut() {
+            data.insert("entity_id".into(), json!(write.action().device));
+            data.insert("code".into(), json!(code.map(ExposeSecret::expose_secret)));
+            data.retain(|_, value| !value.is_null());
+        }
+        Self { domain, service, service_data }
+    }
+}
+
+fn service(command: &Command, device: &Device) -> (String, Value) {
+    let bare = |service: &str| (service.to_owned(), json!({}));
+    let tilt = if device.can(Abilities::TILT_ONLY) { "_tilt" } else { "" };
+    let moving = |verb: &str| bare(&format!("{verb}_{}{tilt}", device.domain()));
+    match (command, device.kind()) {
+        (Command::On(_), Kind::Vacuum) => bare("start"),
+        (Command::On(levels), _) => (
+            "turn_on".into(),
+            json!({
+                "brightness_pct": levels.brightness,
+                "rgb_color": levels.color,
+                "color_temp_kelvin": levels.kelvin,
+                "percentage": levels.speed,
+            }),
+        ),
+        (Command::Off, Kind::Vacuum) => bare("return_to_base"),
+        (Command::Off, _) => bare("turn_off"),
+        (Command::Lock, _) => bare("lock"),
+        (Command::Unlock, _) => bare("unlock"),
+        (Command::Open, Kind::Lock) => bare("open"),
+        (Command::Open, _) => moving("open"),
+        (Command::Close, _) => moving("close"),
+        (Command::Position(percent), _) => {
+            let key = if tilt.is_empty() { "position" } else { "tilt_position" };
+            (format!("set_{}_{key}", device.domain()), json!({ key: percent }))
+        }
+        (Command::Stop, Kind::Vacuum) => bare("stop"),
+        (Command::Stop, Kind::MediaPlayer) => bare("media_stop"),
+        (Command::Stop, _) => moving("stop"),
+        (Command::Arm(ArmMode::Home), _) => bare("alarm_arm_home"),
+        (Command::Arm(ArmMode::Away), _) => bare("alarm_arm_away"),
+        (Command::Arm(ArmMode::Night), _) => bare("alarm_arm_night"),
+        (Command::Disarm, _) => bare("alarm_disarm"),
+        (Command::Play, _) => bare("media_play"),
+        (Command::Pause, Kind::Vacuum) => bare("pause"),
+        (Command::Pause, _) => bare("media_pause"),
+        (Command::Next, _) => bare("media_next_track"),
+        (Command::Previous, _) => bare("media_previous_track"),
+        (Command::Volume(percent), _) => {
+            ("volume_set".into(), json!({ "volume_level": f64::from(*percent) / 100.0 }))
+        }
+        (Command::Humidity(percent), _) => ("set_humidity".into(), json!({ "humidity": percent })),
+        (Command::Mode(mode), _) => ("set_hvac_mode".into(), json!({ "hvac_mode": mode })),
+        (Command::Temperature { set_point: SetPoint::One(degrees), mode, .. }, _) => {
+            ("set_temperature".into(), json!({ "temperature": degrees, "hvac_mode": mode }))
+        }
+        (Command::Temperature { set_point: SetPoint::Range { low, high }, mode, .. }, _) => (
+            "set_temperature".into(),
+            json!({ "target_temp_low": low, "target_temp_high": high, "hvac_mode": mode }),
+        ),
+    }
+}

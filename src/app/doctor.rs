@@ -1,0 +1,183 @@
+//! Checks the settings and, on request, each connection. Every fault comes with its remedy.
+
+use secrecy::ExposeSecret;
+use serde::Serialize;
+
+use super::{App, Error, Purpose, credentials::Credentials};
+use crate::access::AgentSummary;
+use crate::config::Config;
+use crate::home::Health;
+use crate::model::{Realm, text};
+use crate::{store::Store, tls, vault::Vault};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Ok,
+    Warning,
+    /// A connection or the disk.
+    Failed,
+    /// The settings.
+    Invalid,
+}
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    ok: bool,
+    checks: Vec<Check>,
+}
+
+#[derive(Serialize)]
+struct Check {
+    check: String,
+    status: Level,
+    detail: String,
+}
+
+pub async fn doctor(config: &Config, probe: bool) -> Report {
+    let mut report = Report::default();
+    match examine(config, probe, &mut report).await {
+        Ok(()) => {}
+        Err(Error::Failed(why)) => report.add(
+            "state",
+            Level::Failed,
+            format!("{why}. Check state_dir, its owner and the free space."),
+        ),
+        Err(error) => report.add("settings", Level::Invalid, format!("{error}.")),
+    }
+    report.ok = report.worst() <= Level::Warning;
+    report
+}
+
+async fn examine(config: &Config, probe: bool, report: &mut Report) -> Result<(), Error> {
+    let vault = Vault::open(config, Store::open(&config.state_dir)?).await?;
+    let credentials = Credentials::read(config, &vault, Purpose::Network).await?;
+    if let Some((cert, key)) = config
+        .http
+        .as_ref()
+        .and_then(|http| http.cert_file.as_deref().zip(http.key_file.as_deref()))
+    {
+        tls::server(cert, key)?;
+    }
+    tls::client(config.home_assistant.as_ref().and_then(|settings| settings.ca_file.as_deref()))?;
+    let app = App::open(
+        config,
+        if probe || config.demo.is_some() { Purpose::Network } else { Purpose::Records },
+    )
+    .await?;
+    report.add("settings", Level::Ok, "The settings are valid, and every secret is there.");
+    if config.home_assistant.is_none() && config.demo.is_none() {
+        report.add(
+            "sources",
+            Level::Warning,
+            "There are no devices to serve. Add [home_assistant], or run `hearthgate init`.",
+        );
+    }
+    let agents: Vec<_> = app.agents.list().into_iter().filter(|agent| !agent.revoked).collect();
+    if agents.is_empty() {
+        report.add(
+            "agents",
+            Level::Warning,
+            "No agent can connect. Run `hearthgate agent add NAME --scope home`.",
+        );
+    }
+    for agent in agents.iter().map(|agent| &agent.settings) {
+        if agent.scopes.iter().any(|scope| scope.writes_home())
+            && !app.approvers.token_holder_decides(&agent.name, Realm::Family)
+        {
+            let remedy = "Nobody can approve its writes. Add an [[approvers]] entry with a token_env and the family realm.";
+            report.add(&format!("agent {}", agent.name), Level::Warning, remedy);
+        }
+    }
+    let variables = credentials
+        .agents
+        .iter()
+        .map(|(agent, _)| &agent.token_env)
+        .chain(credentials.approvers.iter().map(|(person, _)| &person.token_env));
+    for variable in variables.flatten() {
+        if config.secret(variable, "token_env")?.expose_secret().len() < 20 {
+            report.add(
+                "tokens",
+                Level::Warning,
+                format!(
+                    "The token in {variable} could be guessed. Use 20 random characters or more."
+                ),
+            );
+        }
+    }
+    match app.audit.verify().await?.fault {
+        None => report.add("audit", Level::Ok, "The audit log's chain is whole."),
+        Some(fault) => report.add(
+            "audit",
+            Level::Failed,
+            format!(
+                "{fault}. Keep a copy of the state folder, and find out who could write to it."
+            ),
+        ),
+    }
+    if probe {
+        probe_house(&app, &agents, report).await?;
+    }
+    Ok(())
+}
+
+async fn probe_house(app: &App, agents: &[AgentSummary], report: &mut Report) -> Result<(), Error> {
+    let mirror = &app.home.mirror;
+    mirror.settled().await;
+    for (name, health) in mirror.health() {
+        match health {
+            Health::Down(why) => {
+                report.add(
+                    name,
+                    Level::Failed,
+                    format!("{name} {why}. Check its url and token, and that it is running."),
+                );
+                return Ok(());
+            }
+            _ => report.add(name, Level::Ok, "Connected."),
+        }
+    }
+    let stray = text::listed(mirror.stray_marks());
+    if !stray.is_empty() {
+        report.add(
+            "home",
+            Level::Warning,
+            format!(
+                "No device has the id {stray}, so its mark does nothing. Correct it in [home]."
+            ),
+        );
+    }
+    for agent in agents.iter().map(|agent| &agent.settings) {
+        let scope = app.agents.local(Some(&agent.name))?.scope()?;
+        let view = mirror.view(&scope);
+        let missing = text::listed(
+            agent.devices.iter().chain(&agent.grants).filter(|id| view.device(id).is_none()),
+        );
+        let (level, detail) = match view.devices().count() {
+            _ if !missing.is_empty() => (
+                Level::Warning,
+                format!(
+                    "It does not see {missing}. Check the id, and grant it if it is not exposed."
+                ),
+            ),
+            0 => (
+                Level::Warning,
+                "It sees no device. Expose some to Assist, and check its scopes, areas and labels."
+                    .to_owned(),
+            ),
+            count => (Level::Ok, format!("It sees {count} devices.")),
+        };
+        report.add(&format!("agent {}", agent.name), level, detail);
+    }
+    Ok(())
+}
+
+impl Report {
+    pub fn worst(&self) -> Level {
+        self.checks.iter().map(|check| check.status).max().unwrap_or(Level::Ok)
+    }
+
+    fn add(&mut self, check: &str, status: Level, detail: impl Into<String>) {
+        self.checks.push(Check { check: check.to_owned(), status, detail: detail.into() });
+    }
+}

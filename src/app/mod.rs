@@ -1,0 +1,123 @@
+//! Builds everything from the settings, runs it and stops it. The only user of `adapters`.
+
+mod control;
+mod credentials;
+mod doctor;
+mod folder;
+mod serve;
+mod setup;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::access::Agents;
+use crate::adapters::{demo, home_assistant};
+use crate::audit::Audit;
+use crate::config::{Config, SettingsError};
+use crate::confirm::{Approvers, Book};
+use crate::home::{Home, Mirror};
+use crate::model::Refusal;
+use crate::store::{Store, StoreError};
+use crate::tools::Tools;
+use crate::vault::Vault;
+use crate::writes::{Channels, Writes};
+pub use control::{Request, ask};
+use credentials::Credentials;
+pub use doctor::{Level, doctor};
+pub use serve::{Running, serve_stdio, stop_signal};
+pub use setup::{keep_home_assistant_token, keep_new_approver_token, try_home_assistant};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// A connection, the disk or another process is at fault.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+/// How much of the settings must work.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// Agents and the audit log. No source is reached.
+    Records,
+    /// The house too. Only the tokens that are at hand can sign in.
+    Local,
+    /// Every token must be there.
+    Network,
+}
+
+struct App {
+    audit: Arc<Audit>,
+    agents: Agents,
+    approvers: Arc<Approvers>,
+    book: Arc<Book>,
+    channels: Arc<Channels>,
+    home: Arc<Home>,
+    writes: Writes,
+    tools: Arc<Tools>,
+    _sources: AbortOnDropHandle<()>,
+}
+
+impl App {
+    /// It has no channel yet, so it proposes no write until the state folder's owner adds one.
+    async fn open(config: &Config, purpose: Purpose) -> Result<Arc<Self>, Error> {
+        let store = Store::open(&config.state_dir)?;
+        let vault = Vault::open(config, store.clone()).await?;
+        let audit =
+            Arc::new(Audit::new(store.clone(), vault.audit_key(), config.audit.max_megabytes));
+        let credentials = Credentials::read(config, &vault, purpose).await?;
+        let agents = Agents::load(store.clone(), audit.clone(), credentials.agents).await?;
+        let approvers = Arc::new(Approvers::new(credentials.approvers));
+
+        let mut home = Home::new(Mirror::new(config.timezone.clone(), config.home.clone()));
+        if let (Some(settings), Some(token)) = (&config.home_assistant, credentials.home_assistant)
+        {
+            home.add_source(home_assistant::NAME, |feed| {
+                home_assistant::HomeAssistant::new(config, settings, token, feed)
+            })?;
+        }
+        if let Some(settings) = config.demo.as_ref().filter(|_| purpose != Purpose::Records) {
+            home.add_source(demo::NAME, |feed| {
+                demo::DemoHouse::new(settings.home.as_deref(), feed)
+            })?;
+        }
+        let home = Arc::new(home);
+
+        let channels = Arc::new(Channels::default());
+        let (lifetime, told) =
+            (Duration::from_secs(config.confirmations.device_seconds.into()), channels.clone());
+        let book = Book::new(store, audit.clone(), lifetime, move |notice| told.tell(notice));
+        let writes = Writes::new(book.clone(), home.clone(), channels.clone());
+        let tools = Arc::new(Tools::new(home.clone(), writes.clone(), audit.clone()));
+        let mirrored = home.clone();
+        let _sources = AbortOnDropHandle::new(tokio::spawn(async move { mirrored.run().await }));
+        Ok(Arc::new(Self {
+            audit,
+            agents,
+            approvers,
+            book,
+            channels,
+            home,
+            writes,
+            tools,
+            _sources,
+        }))
+    }
+}

@@ -1,0 +1,154 @@
+//! Running as the state folder's owner: on HTTP, or behind a stdio server.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::BufReader;
+use tokio::net::{TcpListener, UnixStream};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::{JoinHandle, JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use super::control::{self, Request};
+use super::folder::{self, Ownership, Role};
+use super::{App, Error, Purpose};
+use crate::config::{self, Config};
+use crate::http::{Guard, Server};
+use crate::writes::TokenHolders;
+use crate::{mcp, tls, web};
+
+/// How long a stop waits for running writes. Any still running are `unknown` at the next start.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Running {
+    /// Where HTTP is served, if it is.
+    pub address: Option<SocketAddr>,
+    stop: CancellationToken,
+    supervisor: JoinHandle<()>,
+}
+
+impl Running {
+    pub async fn serve_http(config: &Config, http: &config::Http) -> Result<Self, Error> {
+        let ownership = loop {
+            match folder::claim(&config.state_dir).await? {
+                Role::Owner(ownership) => break ownership,
+                Role::Guest(mut stream) => {
+                    drop(control::exchange(&mut stream, &Request::HandOver).await?)
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        };
+        let tls = http
+            .cert_file
+            .as_deref()
+            .zip(http.key_file.as_deref())
+            .map(|(cert, key)| tls::server(cert, key))
+            .transpose()?;
+        let app = App::open(config, Purpose::Network).await?;
+        let listener = TcpListener::bind(http.listen)
+            .await
+            .map_err(|error| Error::Failed(format!("cannot listen on {}: {error}", http.listen)))?;
+        let address = listener.local_addr()?;
+        let router = mcp::routes(app.agents.clone(), app.audit.clone(), app.tools.clone())
+            .merge(web::routes(app.approvers.clone(), app.writes.clone(), app.audit.clone()));
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let server = Server { router, guard: Guard::new(&http.allowed_hosts), tls };
+        let running = Self::own(app, ownership, Some((server, listener))).await?;
+        tracing::info!("listening on {scheme}://{address}");
+        Ok(Self { address: Some(address), ..running })
+    }
+
+    pub async fn stop(self) {
+        self.stop.cancel();
+        let _ = self.supervisor.await;
+    }
+
+    async fn own(
+        app: Arc<App>,
+        ownership: Ownership,
+        http: Option<(Server, TcpListener)>,
+    ) -> Result<Self, Error> {
+        app.channels.add(Arc::new(TokenHolders(app.approvers.clone())));
+        app.book.recover().await?;
+        let (stop, mut tasks) = (CancellationToken::new(), JoinSet::new());
+        tasks.spawn(control::serve(
+            app.clone(),
+            ownership.listen()?,
+            http.is_none().then(|| stop.clone()),
+        ));
+        let audit = app.audit.clone();
+        tasks.spawn(async move { audit.keep_refusals().await });
+        if let Some((server, listener)) = http {
+            tasks.spawn(server.serve(listener));
+        }
+        let stopped = stop.clone();
+        let supervisor = tokio::spawn(async move {
+            stopped.cancelled().await;
+            tasks.shutdown().await;
+            let _ = tokio::time::timeout(GRACE, app.writes.stop()).await;
+            app.audit.flush().await;
+            drop((app, ownership));
+        });
+        Ok(Self { address: None, stop, supervisor })
+    }
+}
+
+/// Serves MCP on stdio until the input ends or `stop` completes. It opens no port.
+pub async fn serve_stdio(
+    config: &Config,
+    agent: Option<String>,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    let mut owned = None;
+    let first = attach(config, &agent, &mut owned).await;
+    let ended = match first {
+        Err(error) => Err(error),
+        Ok(first) => {
+            let again = async || {
+                attach(config, &agent, &mut owned).await.map_err(|error| error.to_string())
+            };
+            tokio::select! {
+                ended = mcp::relay(first, again, BufReader::new(tokio::io::stdin()), tokio::io::stdout()) => ended.map_err(Error::from),
+                () = stop => Ok(()),
+            }
+        }
+    };
+    if let Some(running) = owned {
+        running.stop().await;
+    }
+    ended
+}
+
+/// Opens an MCP session with the folder's owner, and first becomes that owner if there is none.
+async fn attach(
+    config: &Config,
+    agent: &Option<String>,
+    owned: &mut Option<Running>,
+) -> Result<UnixStream, Error> {
+    loop {
+        match folder::claim(&config.state_dir).await? {
+            Role::Owner(ownership) => {
+                *owned = Some(
+                    Running::own(App::open(config, Purpose::Local).await?, ownership, None).await?,
+                )
+            }
+            Role::Guest(mut stream) => {
+                control::exchange(&mut stream, &Request::Mcp { agent: agent.clone() }).await?;
+                return Ok(stream);
+            }
+        }
+    }
+}
+
+/// Completes on Ctrl-C or SIGTERM. The signals are caught from this call on.
+pub fn stop_signal() -> Result<impl Future<Output = ()>, Error> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

@@ -1,0 +1,139 @@
+//! The audit log: every proposal, decision, execution and refusal, in a keyed hash chain.
+
+mod chain;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::{Timestamp, tz::TimeZone};
+use parking_lot::Mutex;
+use ring::hmac;
+use serde::Serialize;
+use tokio::sync::Notify;
+
+use crate::model::{Code, local_time, wire_name};
+pub use crate::store::AuditFilter;
+use crate::store::{AuditFields, Store, StoreError, Survives, Tx};
+use chain::Chain;
+pub use chain::Verdict;
+
+/// The shortest time between two disk writes for refusals.
+const REFUSAL_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Proposed,
+    Approved,
+    Denied,
+    Expired,
+    Executing,
+    Done,
+    Failed,
+    Unknown,
+    Refused,
+    WritesPaused,
+    AgentAdded,
+    AgentChanged,
+    AgentRotated,
+    AgentRevoked,
+    /// The chain's head was found altered when the next row came.
+    ChainBroken,
+}
+
+/// A row to be added. Fill in the parties with struct update syntax.
+pub type Entry = AuditFields;
+
+impl Event {
+    pub fn entry(self, detail: impl Into<String>) -> Entry {
+        Entry { event: wire_name(&self), detail: detail.into(), ..Entry::default() }
+    }
+}
+
+/// A row as people read it.
+#[derive(Serialize)]
+pub struct Record {
+    pub seq: i64,
+    pub at: String,
+    #[serde(flatten)]
+    pub entry: Entry,
+    pub count: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_at: Option<String>,
+}
+
+pub struct Audit {
+    store: Store,
+    chain: Chain,
+    refusals: Mutex<HashMap<Entry, i64>>,
+    refused: Notify,
+}
+
+impl Audit {
+    pub fn new(store: Store, key: hmac::Key, max_megabytes: u32) -> Self {
+        let chain = Chain::new(key, i64::from(max_megabytes) << 20);
+        Self { store, chain, refusals: Mutex::default(), refused: Notify::new() }
+    }
+
+    /// Adds a row inside the caller's transaction, so that a change and its record stand or fall
+    /// together.
+    pub fn append(&self, tx: &Tx, entry: Entry) -> Result<(), StoreError> {
+        self.chain.append(tx, entry).map(drop)
+    }
+
+    /// Counts a refusal. `what` must come from a fixed set, never from the caller's own words, so
+    /// that repeats share a row.
+    pub fn refuse(&self, agent: Option<&str>, what: &str, code: Code) {
+        let entry = Event::Refused.entry(format!("{what}: {}", wire_name(&code)));
+        let entry = Entry { agent: agent.map(str::to_owned), ..entry };
+        *self.refusals.lock().entry(entry).or_default() += 1;
+        self.refused.notify_one();
+    }
+
+    /// Saves counted refusals as they come. It writes nothing while there are none.
+    pub async fn keep_refusals(&self) {
+        loop {
+            self.refused.notified().await;
+            self.flush().await;
+            tokio::time::sleep(REFUSAL_PAUSE).await;
+        }
+    }
+
+    pub async fn flush(&self) {
+        let refusals = std::mem::take(&mut *self.refusals.lock());
+        if refusals.is_empty() {
+            return;
+        }
+        let chain = self.chain.clone();
+        let save = move |tx: &Tx| {
+            refusals.into_iter().try_for_each(|(entry, count)| chain.count(tx, entry, count))
+        };
+        if let Err(error) = self.store.run(|db| db.write(Survives::Crash, save)).await {
+            tracing::error!("refusals could not be added to the audit log: {error}");
+        }
+    }
+
+    /// Newest first.
+    pub async fn read(
+        &self,
+        filter: AuditFilter,
+        zone: &TimeZone,
+    ) -> Result<Vec<Record>, StoreError> {
+        self.flush().await;
+        let rows = self.store.read(move |tx| tx.newest_audit_rows(&filter)).await?;
+        let time = |at| local_time(Timestamp::from_millisecond(at).unwrap_or_default(), zone);
+        let records = rows.into_iter().map(|row| Record {
+            seq: row.seq,
+            at: time(row.at),
+            entry: row.fields,
+            count: row.tally.as_ref().map_or(1, |tally| tally.count),
+            last_at: row.tally.map(|tally| time(tally.last_at)),
+        });
+        Ok(records.collect())
+    }
+
+    pub async fn verify(&self) -> Result<Verdict, StoreError> {
+        let chain = self.chain.clone();
+        self.store.read(move |tx| chain.verify(tx)).await
+    }
+}

@@ -1,0 +1,96 @@
+//! `agent add|list|rotate|revoke`.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::args::AgentCommand;
+use super::output::{self, Exit, Output};
+use crate::app::{self, Error, Request};
+use crate::config::{AgentSettings, Config, Http};
+
+#[derive(Deserialize)]
+struct Issued {
+    agent: AgentSettings,
+    token: String,
+}
+
+#[derive(Serialize)]
+struct Ready {
+    name: String,
+    token: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
+    /// For a client with no field for a token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url_with_token: Option<String>,
+    /// In the `mcpServers` form that most clients read.
+    client_settings: Value,
+}
+
+pub async fn run(
+    config: &Config,
+    path: &Path,
+    command: AgentCommand,
+    output: &Output,
+) -> Result<Exit, Error> {
+    let request = match command {
+        AgentCommand::Add(new) => Request::AddAgent(new.into()),
+        AgentCommand::List => Request::ListAgents,
+        AgentCommand::Rotate { name } => Request::RotateAgent(name),
+        AgentCommand::Revoke { name } => Request::RevokeAgent(name),
+    };
+    let answer = app::ask(config, request).await?;
+    match serde_json::from_str(answer.get()) {
+        Ok(issued) if output.json => output.show(&ready(config, path, issued)?)?,
+        Ok(issued) => output::print(&in_words(&ready(config, path, issued)?))?,
+        Err(_) => output.show(&answer)?,
+    }
+    Ok(Exit::Success)
+}
+
+fn ready(config: &Config, path: &Path, Issued { agent, token }: Issued) -> std::io::Result<Ready> {
+    let url = config.http.as_ref().map(mcp_url);
+    let server = match &url {
+        Some(url) => {
+            json!({ "type": "http", "url": url, "headers": { "Authorization": format!("Bearer {token}") } })
+        }
+        None => json!({
+            "command": std::env::current_exe()?.to_string_lossy(),
+            "args": ["--config", std::path::absolute(path)?.to_string_lossy(), "serve", "--stdio", "--agent", agent.name],
+        }),
+    };
+    let url_with_token =
+        url.as_ref().filter(|_| agent.token_in_url).map(|url| format!("{url}/{token}"));
+    Ok(Ready {
+        name: agent.name,
+        token,
+        url,
+        url_with_token,
+        client_settings: json!({ "mcpServers": { "hearthgate": server } }),
+    })
+}
+
+fn in_words(Ready { name, token, url_with_token, client_settings, .. }: &Ready) -> String {
+    let in_url = url_with_token
+        .as_ref()
+        .map(|url| format!("\n\nFor a client with no field for a token:\n\n  {url}"));
+    format!(
+        "The token of {name}. It is shown only this once:\n\n  {token}\n\nSettings for its MCP client:\n\n{client_settings:#}{}",
+        in_url.unwrap_or_default()
+    )
+}
+
+fn mcp_url(http: &Http) -> String {
+    let scheme = if http.cert_file.is_some() { "https" } else { "http" };
+    if !http.listen.ip().is_unspecified() {
+        return format!("{scheme}://{}/mcp", http.listen);
+    }
+    let host = gethostname::gethostname().to_string_lossy().into_owned();
+    format!(
+        "{scheme}://{}.local:{}/mcp",
+        host.split('.').next().unwrap_or_default(),
+        http.listen.port()
+    )
+}

@@ -1,0 +1,49 @@
+//! `demo`: a made-up household in a temporary folder.
+
+use std::net::SocketAddr;
+
+use super::output::{self, Exit};
+use crate::app::{self, Error, Running};
+use crate::{config::Config, crypto};
+
+pub async fn run(listen: SocketAddr) -> Result<Exit, Error> {
+    let stop = app::stop_signal()?;
+    let folder = tempfile::Builder::new().prefix("hearthgate-demo-").tempdir()?;
+    // On disk, so that the other commands can be pointed at the demo.
+    let path = folder.path().join("demo.toml");
+    std::fs::write(&path, include_str!("../../config/demo.toml"))?;
+    let mut config = Config::load(&path)?;
+    let (agent, approver) = (crypto::random_token(), crypto::random_token());
+    config.supplied = [
+        ("AGENT_TOKEN".into(), agent.as_str().into()),
+        ("APPROVER_TOKEN".into(), approver.as_str().into()),
+    ]
+    .into();
+    let running =
+        Running::serve_http(&config, &crate::config::Http { listen, ..Default::default() }).await?;
+    let address = running.address.unwrap_or(listen);
+    let command = format!("{} --config {}", std::env::current_exe()?.display(), path.display());
+    output::print(&format!(
+        r#"Hearthgate is serving a made-up house. Ctrl-C stops it.
+
+Connect an agent:
+
+  URL     http://{address}/mcp   (or /sse)
+  Header  Authorization: Bearer {agent}
+
+Or be the agent yourself, in another terminal:
+
+  alias hg='{command}'
+  hg call list_devices --agent demo
+  hg call set_scene '{{"name": "movie night"}}' --agent demo
+
+Nothing changes until you say yes:
+
+  hg pending
+  hg approve ID      # asks for the approver's token: {approver}
+"#
+    ))?;
+    stop.await;
+    running.stop().await;
+    Ok(Exit::Success)
+}

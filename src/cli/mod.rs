@@ -1,0 +1,174 @@
+//! The command line: arguments, output and exit codes.
+
+mod agent;
+mod args;
+mod demo;
+mod init;
+mod output;
+mod prompt;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+use secrecy::ExposeSecret;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use crate::app::{self, Error, Level, Request, Running};
+use crate::audit::AuditFilter;
+use crate::config::{self, Config, SettingsError};
+use crate::model::Refusal;
+use args::{AuditArgs, Cli, Command, Credential};
+use output::{Exit, Output};
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let serves = matches!(cli.command, Command::Serve { .. } | Command::Demo { .. });
+    start_log(serves);
+    let output = Output::new(cli.json);
+    let path = cli.config.unwrap_or_else(config::default_path);
+    // Two workers, so that one large read holds up nobody else. More would only cost memory.
+    let mut builder = match serves {
+        true => tokio::runtime::Builder::new_multi_thread(),
+        false => tokio::runtime::Builder::new_current_thread(),
+    };
+    let ended =
+        builder.worker_threads(2).enable_all().build().map_err(Error::from).and_then(|runtime| {
+            let ended = runtime.block_on(run(cli.command, &path, &output));
+            // A read of standard input cannot be cancelled, so it is not waited for.
+            runtime.shutdown_background();
+            ended
+        });
+    ended.unwrap_or_else(|error| output.fail(&error, serves)).into()
+}
+
+async fn run(command: Command, path: &Path, output: &Output) -> Result<Exit, Error> {
+    let request = match command {
+        Command::Demo { listen } => return demo::run(listen).await,
+        Command::Init(args) => return init::run(path, args, output).await,
+        Command::Serve { stdio, agent } => return serve(&load(path)?, stdio, agent).await,
+        Command::Agent(command) => return agent::run(&load(path)?, path, command, output).await,
+        Command::Doctor { probe } => {
+            let report = app::doctor(&load(path)?, probe).await;
+            output.show(&report)?;
+            return Ok(match report.worst() {
+                Level::Invalid => Exit::BadInput,
+                Level::Failed => Exit::Failure,
+                Level::Ok | Level::Warning => Exit::Success,
+            });
+        }
+        Command::Call { tool, arguments, agent } => {
+            Request::Call { agent, tool, arguments: tool_arguments(arguments)? }
+        }
+        Command::Pending(credential) => Request::Pending { token: credential.token()? },
+        Command::Approve { id, credential } => {
+            let token = match credential.token()? {
+                Some(token) => token,
+                None => ask_approver(&load(path)?, &typed_id(&id)).await?,
+            };
+            Request::Approve { id: typed_id(&id), token }
+        }
+        Command::Deny { id, credential } => {
+            Request::Deny { id: typed_id(&id), token: credential.token()? }
+        }
+        Command::Audit(AuditArgs { verify: Some(_), .. }) => Request::VerifyAudit,
+        Command::Audit(AuditArgs { agent, event, before, limit, .. }) => {
+            Request::Audit(AuditFilter { agent, event, before, limit })
+        }
+    };
+    let answer = app::ask(&load(path)?, request).await?;
+    output.show(&answer)?;
+    Ok(Exit::for_result(&answer))
+}
+
+async fn serve(config: &Config, stdio: bool, agent: Option<String>) -> Result<Exit, Error> {
+    let stop = app::stop_signal()?;
+    match config.http.as_ref().filter(|_| !stdio) {
+        None => app::serve_stdio(config, agent, stop).await?,
+        Some(_) if agent.is_some() => {
+            return Err(SettingsError::new(
+                "--agent is for stdio, and these settings serve HTTP. Add --stdio",
+            )
+            .into());
+        }
+        Some(http) => {
+            let running = Running::serve_http(config, http).await?;
+            stop.await;
+            running.stop().await;
+        }
+    }
+    Ok(Exit::Success)
+}
+
+fn load(path: &Path) -> Result<Config, SettingsError> {
+    if !path.exists() {
+        return Err(SettingsError::in_file(
+            path,
+            "no such settings file. Run `hearthgate init`, or name one with --config",
+        ));
+    }
+    Config::load(path)
+}
+
+fn tool_arguments(typed: Option<String>) -> Result<crate::tools::Arguments, Error> {
+    let json = match typed.as_deref() {
+        Some("-") => prompt::all_input()?,
+        typed => typed.unwrap_or_default().to_owned(),
+    };
+    if json.len() > crate::http::MAX_BODY / 2 {
+        return Err(Refusal::invalid("The arguments are larger than 512 KiB.").into());
+    }
+    let json = Some(json.trim()).filter(|json| !json.is_empty()).unwrap_or("{}");
+    let example = r#"'{"name": "Kitchen Lights"}'"#;
+    serde_json::from_str(json).map_err(|error| {
+        Refusal::invalid(format!(
+            "The arguments must be a JSON object, such as {example}: {error}."
+        ))
+        .into()
+    })
+}
+
+/// Shows a person at a terminal what they are about to approve, then asks who they are.
+async fn ask_approver(config: &Config, id: &str) -> Result<String, Error> {
+    if prompt::is_interactive() {
+        let inbox: serde_json::Value =
+            serde_json::from_str(app::ask(config, Request::Pending { token: None }).await?.get())
+                .unwrap_or_default();
+        let waiting =
+            inbox.get("confirmations").and_then(|list| list.as_array()).into_iter().flatten();
+        for write in
+            waiting.filter(|write| write.get("confirmation_id").is_some_and(|other| other == id))
+        {
+            let field = |key| write.get(key).and_then(|text| text.as_str()).unwrap_or_default();
+            eprintln!("{} asks: {}", field("agent"), field("preview"));
+        }
+    }
+    Ok(prompt::secret("Approver's token")?.expose_secret().to_owned())
+}
+
+fn typed_id(id: &str) -> String {
+    id.trim().to_lowercase()
+}
+
+impl Credential {
+    fn token(&self) -> Result<Option<String>, SettingsError> {
+        let token = self
+            .token_env
+            .as_deref()
+            .map(|variable| config::secret_from_env(variable, "--token-env"));
+        Ok(token.transpose()?.map(|token| token.expose_secret().to_owned()))
+    }
+}
+
+/// Only this crate's events are logged: a library's could hold a header or a URL with a token.
+fn start_log(serves: bool) {
+    let usual = if serves { LevelFilter::INFO } else { LevelFilter::ERROR };
+    let level =
+        std::env::var("HEARTHGATE_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(usual);
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("hearthgate", level))
+        .init();
+}

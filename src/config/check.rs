@@ -1,0 +1,105 @@
+//! Rules that span several settings.
+
+use std::collections::HashSet;
+
+use super::{AgentSettings, Config, Home, SettingsError};
+use crate::model::{Kind, text};
+
+impl Config {
+    pub fn check(&self) -> Result<(), SettingsError> {
+        self.agents.iter().try_for_each(AgentSettings::check)?;
+        distinct("agents", self.agents.iter().map(|agent| &agent.name))?;
+        distinct("approvers", self.approvers.iter().map(|person| &person.name))?;
+        self.home.check()?;
+        if let Some(ha) = &self.home_assistant {
+            device_ids("home_assistant.codes_env", ha.codes_env.keys())?;
+        }
+        let vault = &self.vault;
+        let key_places =
+            [vault.keyring, vault.key_file.is_some(), vault.systemd_credential.is_some()];
+        require(
+            key_places.into_iter().filter(|&set| set).count() <= 1,
+            "vault: set only one of keyring, key_file and systemd_credential",
+        )?;
+        require(
+            self.http.iter().all(|http| http.cert_file.is_some() == http.key_file.is_some()),
+            "http: TLS needs both cert_file and key_file",
+        )?;
+        require(
+            self.demo.is_none() || self.home_assistant.is_none(),
+            "demo: a simulated house cannot be mixed with a real one. Remove [demo] or [home_assistant]",
+        )?;
+        require(
+            (1..=600).contains(&self.confirmations.device_seconds),
+            "confirmations.device_seconds: expected 1 to 600",
+        )?;
+        require(self.audit.max_megabytes > 0, "audit.max_megabytes: expected 1 or more")
+    }
+}
+
+impl AgentSettings {
+    pub fn check(&self) -> Result<(), SettingsError> {
+        let agent = format!("agent {}", text::quoted(&self.name));
+        let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+        require(
+            (1..=64).contains(&self.name.len()) && self.name.chars().all(plain),
+            &format!("{agent}: a name is 1 to 64 letters, digits, - or _"),
+        )?;
+        require(
+            !self.scopes.is_empty(),
+            &format!("{agent}: needs at least one scope, such as \"home\""),
+        )?;
+        require(
+            self.areas.iter().chain(&self.labels).all(|name| !text::fold(name).is_empty()),
+            &format!("{agent}: an area or label is blank"),
+        )?;
+        device_ids(&agent, self.devices.iter().chain(&self.grants))
+    }
+}
+
+impl Home {
+    pub fn check(&self) -> Result<(), SettingsError> {
+        device_ids("home", self.openings.iter().chain(&self.harmless))?;
+        self.harmless.iter().try_for_each(|id| {
+            require(
+                matches!(Kind::of(id), Kind::Cover | Kind::Scene | Kind::Script),
+                &format!("home.harmless: {id} is not a cover, scene or script"),
+            )?;
+            require(
+                !self.openings.contains(id),
+                &format!("home: {id} is both harmless and an opening"),
+            )
+        })
+    }
+}
+
+fn device_ids<'a>(
+    setting: &str,
+    mut ids: impl Iterator<Item = &'a String>,
+) -> Result<(), SettingsError> {
+    let part = |text: &str| {
+        !text.is_empty() && text.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'))
+    };
+    ids.try_for_each(|id| {
+        require(
+            id.split_once('.').is_some_and(|(domain, name)| part(domain) && part(name)),
+            &format!("{setting}: {} is not a device id such as lock.front_door", text::quoted(id)),
+        )
+    })
+}
+
+fn distinct<'a>(
+    table: &str,
+    mut names: impl Iterator<Item = &'a String>,
+) -> Result<(), SettingsError> {
+    let mut seen = HashSet::new();
+    names.try_for_each(|name| {
+        require(!name.trim().is_empty(), &format!("{table}: each one needs a name"))?;
+        let twice = format!("{table}: {} is listed twice", text::quoted(name));
+        require(seen.insert(name.to_lowercase()), &twice)
+    })
+}
+
+fn require(holds: bool, otherwise: &str) -> Result<(), SettingsError> {
+    if holds { Ok(()) } else { Err(SettingsError::new(otherwise)) }
+}

@@ -1,0 +1,148 @@
+//! Reading the settings file, with errors that name the place and never repeat a value.
+
+use std::path::{Path, PathBuf};
+
+use super::{Config, SettingsError};
+use crate::model::text;
+
+impl Config {
+    /// Relative paths in the file count from the file's own folder.
+    pub fn load(path: &Path) -> Result<Self, SettingsError> {
+        let full = std::path::absolute(path).map_err(|e| SettingsError::in_file(path, e))?;
+        Self::parse(&read_text(path)?, full.parent().unwrap_or(&full))
+            .map_err(|error| SettingsError::in_file(path, error))
+    }
+
+    pub fn parse(toml: &str, folder: &Path) -> Result<Self, SettingsError> {
+        let input = toml::Deserializer::parse(toml).map_err(|e| explain(toml, "", &e))?;
+        let mut config: Self = serde_path_to_error::deserialize(input)
+            .map_err(|error| explain(toml, &error.path().to_string(), error.inner()))?;
+        config.anchor_paths(folder);
+        config.check()?;
+        Ok(config)
+    }
+
+    fn anchor_paths(&mut self, folder: &Path) {
+        if self.state_dir.as_os_str().is_empty() {
+            self.state_dir = user_folder("XDG_STATE_HOME", ".local/state");
+        }
+        let mut paths = vec![Some(&mut self.state_dir), self.vault.key_file.as_mut()];
+        if let Some(http) = &mut self.http {
+            paths.extend([http.cert_file.as_mut(), http.key_file.as_mut()]);
+        }
+        paths.push(self.home_assistant.as_mut().and_then(|ha| ha.ca_file.as_mut()));
+        paths.push(self.demo.as_mut().and_then(|demo| demo.home.as_mut()));
+        for path in paths.into_iter().flatten() {
+            *path = match path.strip_prefix("~") {
+                Ok(rest) => home().join(rest),
+                Err(_) => folder.join(&path),
+            };
+        }
+    }
+}
+
+pub fn default_path() -> PathBuf {
+    user_folder("XDG_CONFIG_HOME", ".config").join("hearthgate.toml")
+}
+
+/// A text file in UTF-8, or in UTF-16 with a byte order mark.
+pub fn read_text(path: &Path) -> Result<String, SettingsError> {
+    let bytes = std::fs::read(path).map_err(|error| SettingsError::in_file(path, error))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(SettingsError::in_file(path, "is not UTF-8 text. Save it as UTF-8")),
+    }
+}
+
+fn user_folder(variable: &str, default: &str) -> PathBuf {
+    let base = std::env::var_os(variable).filter(|value| !value.is_empty());
+    base.map_or_else(|| home().join(default), PathBuf::from).join("hearthgate")
+}
+
+fn home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default()
+}
+
+/// The parser's own display quotes the whole line, and with it any secret typed there.
+fn explain(toml: &str, path: &str, error: &toml::de::Error) -> SettingsError {
+    let before = error.span().and_then(|span| toml.get(..span.start)).unwrap_or_default();
+    let line = before.matches('\n').count() + 1;
+    let place = match path {
+        "" | "." => format!("line {line}"),
+        path => format!("line {line}, {}", text::one_line(path)),
+    };
+    SettingsError::new(format!("{place}: {}", reword(error.message())))
+}
+
+fn reword(message: &str) -> String {
+    if let Some(rest) = message.strip_prefix("unknown field ") {
+        let mut names = rest.split('`').skip(1).step_by(2);
+        let typed = names.next().unwrap_or_default();
+        let nearest = text::nearest(typed, names).unwrap_or_default();
+        return format!(
+            "unknown key {}. The nearest known one is \"{nearest}\"",
+            text::quoted(typed)
+        );
+    }
+    match message.rsplit_once(", expected ") {
+        Some((_, wanted)) if message.starts_with("invalid type") => {
+            format!("expected {}", wanted.replace("a sequence", "a list in [brackets]"))
+        }
+        _ => message.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(toml: &str) -> String {
+        Config::parse(toml, Path::new("/etc")).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn an_unknown_key_is_named_with_the_nearest_known_one() {
+        assert_eq!(
+            error("[http]\nlisen = \"0.0.0.0:1\""),
+            "line 2, http.lisen: unknown key \"lisen\". The nearest known one is \"listen\""
+        );
+    }
+
+    #[test]
+    fn no_error_repeats_a_secret() {
+        for toml in [
+            "[home_assistant]\nurl = \"http://a\"\ntoken = \"hunter2\"",
+            "[home_assistant]\ntoken_env = \"hunter2",
+            "[home_assistant]\ntoken_env = hunter2",
+            "[home_assistant]\nurl = \"http://me:hunter2@a\"",
+            "home_assistant = \"hunter2\"",
+        ] {
+            assert!(!error(toml).contains("hunter2"), "{}", error(toml));
+        }
+        let pasted = Config::default().secret("hunter2", "token_env").unwrap_err();
+        assert!(!pasted.to_string().contains("hunter2"));
+    }
+
+    #[test]
+    fn paths_count_from_the_settings_file() {
+        let config = Config::parse("state_dir = \"state\"", Path::new("/etc/x")).unwrap();
+        assert_eq!(config.state_dir, Path::new("/etc/x/state"));
+    }
+
+    #[test]
+    fn settings_that_cannot_work_are_refused() {
+        for (toml, cause) in [
+            ("[[agents]]\nname = \"a\"\nscopes = [\"famly\"]", "nearest is \"family\""),
+            ("[[agents]]\nname = \"a\"\nscopes = \"home\"", "a list in [brackets]"),
+            ("[[agents]]\nname = \"a\"", "needs at least one scope"),
+            ("[[agents]]\nname = \"a\"\nscopes = [\"home\"]\nareas = [\" \"]", "blank"),
+            ("[[agents]]\nname = \"a\"\nscopes = [\"home\"]\ngrants = [\"Door\"]", "device id"),
+            ("[[approvers]]\nname = \"a\"\n[[approvers]]\nname = \"A\"", "twice"),
+            ("[home]\nharmless = [\"lock.front\"]", "cover, scene or script"),
+            ("[http]\ncert_file = \"c.pem\"", "key_file"),
+            ("timezone = \"Mars/Base\"", "zone name"),
+        ] {
+            assert!(error(toml).contains(cause), "{}", error(toml));
+        }
+    }
+}

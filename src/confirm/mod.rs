@@ -1,0 +1,59 @@
+//! The gate on every write: proposals, a person's decision, and the proof that an adapter demands.
+//!
+//! Only [`Book::redeem`] makes a [`Confirmed`], after the token is spent on disk together with its
+//! audit row. Nothing here knows how a write is done.
+
+mod approver;
+mod book;
+mod proposal;
+mod records;
+mod strikes;
+mod token;
+
+pub use approver::{Approver, Approvers};
+pub use book::{Book, Notice, Presented};
+pub use proposal::{Proposal, Stage};
+pub use token::Token;
+
+use crate::model::{Action, Step};
+
+/// An action that a person approved, and that may now run once.
+///
+/// It can be used,
+/// ```
+/// # use hearthgate::{confirm::Confirmed, home::Source, model::Step};
+/// fn run(source: &dyn Source, write: Confirmed<Step>) {
+///     let _ = source.apply(write);
+/// }
+/// ```
+/// but not twice,
+/// ```compile_fail,E0382
+/// # use hearthgate::{confirm::Confirmed, home::Source, model::Step};
+/// fn run(source: &dyn Source, write: Confirmed<Step>) {
+///     let _ = source.apply(write);
+///     let _ = source.apply(write);
+/// }
+/// ```
+/// and it cannot be made elsewhere.
+/// ```compile_fail,E0451
+/// # use hearthgate::{confirm::Confirmed, home::Source, model::Step};
+/// fn run(source: &dyn Source, action: Step) {
+///     let _ = source.apply(Confirmed { action });
+/// }
+/// ```
+#[must_use]
+pub struct Confirmed<A> {
+    action: A,
+}
+
+impl<A> Confirmed<A> {
+    pub fn action(&self) -> &A {
+        &self.action
+    }
+}
+
+impl Confirmed<Action> {
+    pub fn into_steps(self) -> impl Iterator<Item = Confirmed<Step>> {
+        self.action.steps.into_iter().map(|action| Confirmed { action })
+    }
+}

@@ -1,0 +1,98 @@
+//! Which steps may unlock, disarm or open the house. What cannot be told counts as one that may.
+
+use std::collections::HashSet;
+
+use super::View;
+use crate::model::{Command, Device, Kind, Opening, text};
+
+/// Covers that let nobody in.
+const HARMLESS_COVERS: [&str; 7] =
+    ["awning", "blind", "curtain", "damper", "shade", "shutter", "window"];
+
+impl View<'_> {
+    pub(super) fn openings(&self, device: &Device, command: &Command) -> Vec<Opening> {
+        let secures = matches!(
+            command,
+            Command::Lock | Command::Close | Command::Position(0) | Command::Arm(_)
+        );
+        let mut found = Vec::new();
+        if self.is_opening(device, secures) {
+            found.push(Opening::Itself);
+        }
+        if !(device.kind() == Kind::Script && *command == Command::Off) {
+            self.look_inside(device, secures, &mut found);
+        }
+        found
+    }
+
+    pub(super) fn is_marked_opening(&self, id: &str) -> bool {
+        self.house.marks.openings.iter().any(|marked| marked == id)
+    }
+
+    fn is_marked_harmless(&self, id: &str) -> bool {
+        self.house.marks.harmless.iter().any(|marked| marked == id)
+    }
+
+    fn is_opening(&self, device: &Device, secured: bool) -> bool {
+        let marked = self.is_marked_opening(&device.id);
+        match device.kind() {
+            Kind::Lock | Kind::Alarm | Kind::Valve => !secured,
+            Kind::Cover => {
+                // A group of covers is whatever its members are.
+                let members = device.members();
+                let is_group = !members.is_empty()
+                    && members.iter().all(|member| Kind::of(&member.id) == Kind::Cover);
+                let harmless = device
+                    .class
+                    .as_deref()
+                    .map_or(is_group, |class| HARMLESS_COVERS.contains(&class));
+                !secured && (marked || !harmless && !self.is_marked_harmless(&device.id))
+            }
+            // A relay can open a door whichever way it is switched.
+            _ => marked,
+        }
+    }
+
+    fn look_inside(&self, root: &Device, secures: bool, found: &mut Vec<Opening>) {
+        let mut note = |opening| {
+            if !found.contains(&opening) {
+                found.push(opening);
+            }
+        };
+        let mut visited = HashSet::new();
+        let mut queue = vec![(root, secures)];
+        while let Some((holder, secured)) = queue.pop() {
+            let Some(contents) = holder.contents.as_deref() else { continue };
+            if self.is_marked_harmless(&holder.id) || !visited.insert((&holder.id, secured)) {
+                continue;
+            }
+            let holds_marked =
+                |kind: &Kind| self.house.marks.openings.iter().any(|id| Kind::of(id) == *kind);
+            if contents.opaque || contents.unlisted.iter().any(holds_marked) {
+                note(Opening::Unreadable);
+            }
+            for member in &contents.members {
+                let secured = secured || member.secured;
+                // One that is absent now may be back when this runs.
+                let absent = Device {
+                    id: member.id.clone(),
+                    name: (*member.id).into(),
+                    ..Device::default()
+                };
+                let present = self.house.device(&member.id);
+                let device = present.map_or(&absent, |device| device);
+                if self.is_opening(device, secured) {
+                    let (name, in_scope) = (text::one_line(&device.name), self.scope.sees(device));
+                    note(Opening::Member { name, kind: device.kind(), in_scope });
+                }
+                match present {
+                    Some(device) => queue.push((device, secured)),
+                    None if matches!(absent.kind(), Kind::Scene | Kind::Script) => {
+                        note(Opening::Unreadable)
+                    }
+                    None => {}
+                }
+            }
+        }
+    }
+}

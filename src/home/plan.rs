@@ -1,0 +1,164 @@
+//! From a target and a wish to an exact, allowed action; and the same checks again before it runs.
+
+use std::collections::HashSet;
+
+use super::wish::unsupported;
+use super::{Home, SwitchWish, Target, Verb, View, Wish};
+use crate::access::{Allowed, Scope};
+use crate::model::{Action, Code, Command, Device, DeviceId, Kind, Refusal, Step, text};
+
+/// More than this would make a preview that nobody reads.
+const MAX_DEVICES: usize = 250;
+
+impl Home {
+    pub async fn plan(
+        &self,
+        scope: &Scope,
+        target: &Target,
+        wish: &Wish,
+    ) -> Result<Allowed<Action>, Refusal> {
+        let first = self.mirror.view(scope).plan(target, wish)?;
+        self.refresh(first.targets()).await?;
+        self.mirror.view(scope).plan(target, wish)
+    }
+
+    /// The stored action as the house and the agent's scope allow it now.
+    pub async fn review(&self, scope: &Scope, action: &Action) -> Result<Allowed<Action>, Refusal> {
+        self.refresh(action.targets()).await?;
+        let view = self.mirror.view(scope);
+        let steps = action.steps.iter().map(|step| {
+            let device = view.device(&step.device).ok_or_else(|| {
+                Refusal::new(
+                    Code::NotFound,
+                    format!("No device is called {} any more.", text::quoted(&step.name)),
+                )
+            })?;
+            view.usable(device)?;
+            view.step(device, step.command.clone())
+        });
+        Ok(Allowed::action(steps.collect::<Result<_, _>>()?, action.left_out.clone()))
+    }
+
+    /// Has the sources read these devices again, and then whatever those hold.
+    async fn refresh(&self, mut ids: Vec<DeviceId>) -> Result<(), Refusal> {
+        let mut seen: HashSet<DeviceId> = ids.iter().cloned().collect();
+        while !ids.is_empty() {
+            for source in &self.sources {
+                source.refresh(&ids).await.map_err(source_unavailable)?;
+            }
+            let house = self.mirror.house.read();
+            let members =
+                ids.iter().filter_map(|id| house.device(id)).flat_map(|device| device.members());
+            ids = members
+                .map(|member| member.id.clone())
+                .filter(|id| seen.insert(id.clone()))
+                .collect();
+        }
+        Ok(())
+    }
+}
+
+impl View<'_> {
+    fn plan(&self, target: &Target, wish: &Wish) -> Result<Allowed<Action>, Refusal> {
+        let (mut steps, mut left_out, mut first_refusal) = (Vec::new(), Vec::new(), None);
+        for device in self.choose(target, wish)? {
+            match self.commands(device, wish) {
+                Ok(commands) => {
+                    for command in commands {
+                        steps.push(self.step(device, command)?);
+                    }
+                }
+                Err(refusal) if matches!(refusal.code, Code::Unavailable | Code::Unsupported) => {
+                    left_out.push(text::one_line(&device.name));
+                    first_refusal.get_or_insert(refusal);
+                }
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        match first_refusal {
+            Some(refusal) if steps.is_empty() => Err(refusal),
+            _ => Ok(Allowed::action(steps, left_out)),
+        }
+    }
+
+    fn choose(&self, target: &Target, wish: &Wish) -> Result<Vec<&Device>, Refusal> {
+        let mut found = self.find_some(target)?;
+        let is_routine = |device: &Device| matches!(device.kind(), Kind::Scene | Kind::Script);
+        let by_place_alone = target.name.is_none() && !target.names_a_type();
+        let suits =
+            |device: &&Device| wish.suits(device.kind()) && !(by_place_alone && is_routine(device));
+        if !found.iter().any(suits) {
+            let reason = found.first().filter(|_| target.name.is_some() || found.len() == 1);
+            let refusal = reason.and_then(|device| wish.commands(device).err());
+            return Err(refusal.unwrap_or_else(|| {
+                Refusal::new(Code::NotFound, "No device there can do this. Name one.")
+                    .with_candidates(found)
+            }));
+        }
+        found.retain(suits);
+        let mixed = found.iter().map(|device| device.domain()).collect::<HashSet<_>>().len() > 1;
+        let question = match found.len() {
+            1 => return Ok(found),
+            _ if target.name.is_some() => {
+                "Several devices have this name. Ask the user which is meant, then give its id."
+            }
+            _ if found.iter().any(|device| is_routine(device)) => {
+                "Scenes and scripts run one at a time. Name one."
+            }
+            _ if mixed && by_place_alone => {
+                "There are several kinds of device there. Add a domain, such as light, or a name."
+            }
+            count if count > MAX_DEVICES => {
+                return Err(Refusal::invalid(format!(
+                    "This fits {count} devices, and one write takes at most {MAX_DEVICES}. Narrow it by area or floor."
+                )));
+            }
+            _ => return Ok(found),
+        };
+        Err(Refusal::new(Code::Ambiguous, question).with_candidates(found))
+    }
+
+    fn commands(&self, device: &Device, wish: &Wish) -> Result<Vec<Command>, Refusal> {
+        self.usable(device)?;
+        let commands = wish.commands(device)?;
+        let toggles = matches!(wish, Wish::Switch(SwitchWish { state: Some(Verb::Toggle), .. }));
+        if toggles && commands.iter().any(|command| !self.openings(device, command).is_empty()) {
+            return Err(unsupported(
+                device,
+                "may open something, so it is never toggled. Say on or off.",
+            ));
+        }
+        Ok(commands)
+    }
+
+    /// Nothing is queued for later, so a write needs its source and its device now.
+    fn usable(&self, device: &Device) -> Result<(), Refusal> {
+        if let Some(outage) =
+            self.house.entry(&device.id).and_then(|entry| self.house.outage(entry))
+        {
+            return Err(source_unavailable(outage));
+        }
+        if !device.is_available() {
+            let message = format!(
+                "{} is unavailable. Tell the user to check its power or connection.",
+                text::one_line(&device.name)
+            );
+            return Err(Refusal::new(Code::Unavailable, message));
+        }
+        Ok(())
+    }
+
+    fn step(&self, device: &Device, command: Command) -> Result<Allowed<Step>, Refusal> {
+        let opens = self.openings(device, &command);
+        self.scope
+            .allow(device, command, opens)
+            .ok_or_else(|| Refusal::new(Code::Forbidden, "This agent may not change devices."))
+    }
+}
+
+fn source_unavailable(outage: String) -> Refusal {
+    Refusal::new(
+        Code::SourceUnavailable,
+        format!("{outage} Nothing can be changed until it is back."),
+    )
+}

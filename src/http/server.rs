@@ -1,0 +1,117 @@
+//! Accepts connections, with or without TLS, and holds them to their limits.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::{Request, StatusCode};
+use axum::response::IntoResponse;
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tower::ServiceExt;
+
+use super::{Failure, Guard};
+use crate::model::{Code, Refusal};
+
+/// Below the usual limit of 1,024 open files, so that the store and the sources keep theirs.
+const MAX_CONNECTIONS: usize = 768;
+/// Connections past the limit that are kept just long enough to be told so.
+const MAX_TURNED_AWAY: usize = 64;
+const HANDSHAKE: Duration = Duration::from_secs(5);
+/// For a request's head, and so also for an idle connection.
+const IDLE: Duration = Duration::from_secs(75);
+const MAX_HEAD: usize = 64 << 10;
+
+/// The other end of the TCP connection, in each request's extensions. No header can change it.
+#[derive(Clone, Copy)]
+pub struct Peer(pub SocketAddr);
+
+pub struct Server {
+    pub router: Router,
+    pub guard: Guard,
+    pub tls: Option<Arc<rustls::ServerConfig>>,
+}
+
+impl Server {
+    /// Dropping the future closes every connection.
+    pub async fn serve(self, listener: TcpListener) {
+        // Turns handlers into routes now, which the router would otherwise do for each request.
+        let server = Arc::new(Self { router: self.router.with_state(()), ..self });
+        let (places, overflow) =
+            (Arc::new(Semaphore::new(MAX_CONNECTIONS)), Arc::new(Semaphore::new(MAX_TURNED_AWAY)));
+        let mut connections = JoinSet::new();
+        loop {
+            let accepted = listener.accept().await;
+            while connections.try_join_next().is_some() {}
+            let Ok((stream, peer)) = accepted else {
+                sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let server = server.clone();
+            if let Ok(place) = places.clone().try_acquire_owned() {
+                connections.spawn(async move {
+                    server.connection(stream, peer, false).await;
+                    drop(place);
+                });
+            } else if let Ok(place) = overflow.clone().try_acquire_owned() {
+                connections.spawn(async move {
+                    let _ = timeout(HANDSHAKE, server.connection(stream, peer, true)).await;
+                    drop(place);
+                });
+            }
+        }
+    }
+
+    async fn connection(&self, stream: TcpStream, peer: SocketAddr, full: bool) {
+        // Without this, a streamed reply waits some 40 ms for an acknowledgement.
+        let Ok(local) = stream.set_nodelay(true).and_then(|()| stream.local_addr()) else { return };
+        match self.tls.clone().map(TlsAcceptor::from) {
+            None => self.requests(stream, local, peer, full).await,
+            Some(tls) => {
+                if let Ok(Ok(stream)) = timeout(HANDSHAKE, Box::pin(tls.accept(stream))).await {
+                    Box::pin(self.requests(stream, local, peer, full)).await;
+                }
+            }
+        }
+    }
+
+    async fn requests(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        local: SocketAddr,
+        peer: SocketAddr,
+        full: bool,
+    ) {
+        let answer = service_fn(|mut request: Request<Incoming>| async move {
+            if full {
+                let refusal = Refusal::new(
+                    Code::RateLimited,
+                    format!("{MAX_CONNECTIONS} connections are open. Try again later."),
+                );
+                return Ok::<_, Infallible>(
+                    Failure(StatusCode::SERVICE_UNAVAILABLE, refusal).into_response(),
+                );
+            }
+            if let Err(refusal) = self.guard.check(request.headers(), local.ip()) {
+                return Ok(Failure::from(refusal).into_response());
+            }
+            request.extensions_mut().insert(Peer(peer));
+            self.router.clone().oneshot(request).await
+        });
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new())
+            .header_read_timeout(IDLE)
+            .max_buf_size(MAX_HEAD)
+            .keep_alive(!full);
+        // A client that hangs up is no news.
+        let _ = http.serve_connection(TokioIo::new(stream), answer).await;
+    }
+}

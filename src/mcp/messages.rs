@@ -1,0 +1,58 @@
+//! The little of JSON-RPC that rmcp leaves to a transport: batches, and errors for bad input.
+
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+
+pub(super) const PARSE_ERROR: i32 = -32700;
+pub(super) const INVALID_REQUEST: i32 = -32600;
+pub(super) const INTERNAL_ERROR: i32 = -32603;
+const MAX_BATCH: usize = 32;
+
+/// Enough of a message to route it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Outline {
+    pub id: Value,
+    pub method: Option<String>,
+}
+
+impl Outline {
+    pub fn of(message: &[u8]) -> Self {
+        serde_json::from_slice(message).unwrap_or_default()
+    }
+
+    pub fn is_request(&self) -> bool {
+        self.method.is_some() && !self.id.is_null()
+    }
+}
+
+/// The messages of a batch, which revision 2025-03-26 allows. `None` for a single message.
+pub(super) fn batch(body: &[u8]) -> Option<Result<Vec<&RawValue>, String>> {
+    body.trim_ascii_start().starts_with(b"[").then(|| {
+        match serde_json::from_slice::<Vec<&RawValue>>(body) {
+            Ok(messages) if (1..=MAX_BATCH).contains(&messages.len()) => Ok(messages),
+            Ok(_) => Err(error(
+                &Value::Null,
+                INVALID_REQUEST,
+                &format!("A batch holds 1 to {MAX_BATCH} messages."),
+            )),
+            Err(_) => Err(explain(body)),
+        }
+    })
+}
+
+/// The reply to a message that could not be parsed, naming the cause.
+pub(super) fn explain(message: &[u8]) -> String {
+    let id = Outline::of(message).id;
+    match serde_json::from_slice::<Value>(message) {
+        Err(cause) if cause.to_string().starts_with("recursion limit") => {
+            error(&id, INVALID_REQUEST, "The JSON is nested more than 127 levels deep.")
+        }
+        Err(cause) => error(&id, PARSE_ERROR, &format!("This is not JSON: {cause}.")),
+        Ok(_) => error(&id, INVALID_REQUEST, "This is not a JSON-RPC 2.0 message of MCP."),
+    }
+}
+
+pub(super) fn error(id: &Value, code: i32, message: &str) -> String {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }).to_string()
+}

@@ -1,0 +1,93 @@
+//! Streamable HTTP: stateless, and answered in plain JSON.
+
+use std::sync::Arc;
+
+use axum::body::{Body, Bytes};
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode, header, request::Parts};
+use axum::response::{IntoResponse, Response};
+use rmcp::model::ClientJsonRpcMessage;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+
+use super::{Endpoint, SignedIn, handler::Handler, messages};
+use crate::http::{self, Failure};
+use crate::tools::Tools;
+
+pub(super) type Service = StreamableHttpService<Handler, NeverSessionManager>;
+
+pub(super) fn service(tools: Arc<Tools>) -> Service {
+    // `http::Guard` checks Host and Origin, for these routes and all others.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .disable_allowed_hosts()
+        .disable_allowed_origins();
+    StreamableHttpService::new(
+        move || Ok(Handler::stateless(tools.clone())),
+        Arc::default(),
+        config,
+    )
+}
+
+pub(super) async fn handle(
+    State(endpoint): State<Arc<Endpoint>>,
+    SignedIn(caller): SignedIn,
+    request: Request,
+) -> Result<Response, Failure> {
+    let (mut parts, body) = request.into_parts();
+    let body = http::read_body(body).await?;
+    parts.extensions.insert(caller);
+    // rmcp insists on both types, which simple clients and scripts do not send.
+    parts
+        .headers
+        .insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    Ok(match messages::batch(&body) {
+        None => one(&endpoint.streamable, parts, body).await,
+        Some(Err(error)) => json(StatusCode::BAD_REQUEST, error),
+        Some(Ok(batch)) => {
+            let batch =
+                batch.iter().map(|message| body.slice_ref(message.get().as_bytes())).collect();
+            Box::pin(several(&endpoint.streamable, parts, batch)).await
+        }
+    })
+}
+
+async fn one(service: &Service, parts: Parts, body: Bytes) -> Response {
+    let response = service.handle(Request::from_parts(parts, Body::from(body.clone()))).await;
+    if response.status() == StatusCode::BAD_REQUEST
+        && serde_json::from_slice::<ClientJsonRpcMessage>(&body).is_err()
+    {
+        return json(StatusCode::BAD_REQUEST, messages::explain(&body));
+    }
+    response.into_response()
+}
+
+async fn several(service: &Service, parts: Parts, batch: Vec<Bytes>) -> Response {
+    let mut replies = Vec::new();
+    for message in batch {
+        let id = messages::Outline::of(&message).id;
+        let response = one(service, parts.clone(), message).await;
+        let is_json = response
+            .headers()
+            .get(header::CONTENT_TYPE)
+            .is_some_and(|kind| kind == "application/json");
+        if is_json && let Ok(reply) = axum::body::to_bytes(response.into_body(), usize::MAX).await {
+            replies.push(String::from_utf8_lossy(&reply).into_owned());
+        } else if !id.is_null() {
+            replies.push(messages::error(
+                &id,
+                messages::INVALID_REQUEST,
+                "This request cannot be part of a batch.",
+            ));
+        }
+    }
+    match replies.is_empty() {
+        true => StatusCode::ACCEPTED.into_response(),
+        false => json(StatusCode::OK, format!("[{}]", replies.join(","))),
+    }
+}
+
+pub(super) fn json(status: StatusCode, body: String) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+}

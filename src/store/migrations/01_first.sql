@@ -1,0 +1,55 @@
+-- Agents made with `agent add`. A row with no settings overrides the token of an agent
+-- from the settings file, after `agent rotate` or `agent revoke`.
+CREATE TABLE agents (
+    name TEXT PRIMARY KEY COLLATE NOCASE,
+    settings TEXT,
+    token_hash BLOB -- null once revoked
+) STRICT;
+
+CREATE TABLE secrets (
+    name TEXT PRIMARY KEY,
+    sealed BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE writes (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    agent TEXT NOT NULL,
+    realm TEXT NOT NULL,
+    ended INTEGER NOT NULL,
+    receipt TEXT NOT NULL,
+    approver TEXT,
+    -- Set when the token is spent, so that a repeat finds the first receipt after a restart too.
+    token_hash BLOB,
+    requests BLOB
+) STRICT;
+
+CREATE TABLE audit (
+    seq INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL, -- Unix milliseconds
+    event TEXT NOT NULL,
+    agent TEXT,
+    approver TEXT,
+    channel TEXT,
+    write_id TEXT,
+    realm TEXT,
+    detail TEXT NOT NULL,
+    mac BLOB NOT NULL,
+    -- A refusal's count changes after the row is chained, so it has a seal of its own.
+    count INTEGER,
+    last_at INTEGER,
+    tally_mac BLOB
+) STRICT;
+
+CREATE INDEX audit_refusals ON audit (at) WHERE count IS NOT NULL;
+
+-- Both ends of the chain, sealed, so that rows cut from either end are noticed.
+CREATE TABLE audit_head (
+    only INTEGER PRIMARY KEY CHECK (only = 1),
+    first_seq INTEGER NOT NULL,
+    first_link BLOB NOT NULL,
+    next_seq INTEGER NOT NULL,
+    next_link BLOB NOT NULL,
+    bytes INTEGER NOT NULL,
+    seal BLOB NOT NULL
+) STRICT;

@@ -1,0 +1,13 @@
+//! The `secrets` table. It only ever holds what the vault has sealed.
+
+use super::{StoreError, Tx};
+
+impl Tx<'_> {
+    pub fn sealed_secret(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(self.rows("SELECT sealed FROM secrets WHERE name = ?", [name], |row| row.get(0))?.pop())
+    }
+
+    pub fn save_sealed_secret(&self, name: &str, sealed: &[u8]) -> Result<(), StoreError> {
+        self.execute("REPLACE INTO secrets (name, sealed) VALUES (?, ?)", (name, sealed))
+    }
+}

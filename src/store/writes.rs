@@ -1,0 +1,72 @@
+//! The `writes` table: the status of recent writes, so that receipts outlive a restart.
+
+use rusqlite::Row;
+
+use super::{StoreError, Tx, json_column};
+use crate::{
+    crypto::Digest,
+    model::{Realm, Receipt},
+};
+
+/// Ended writes older than this many are forgotten. The audit log keeps their story.
+const KEPT: i64 = 2000;
+
+const COLUMNS: &str = "agent, realm, receipt, approver, token_hash, requests";
+
+#[derive(Clone)]
+pub struct WriteRow {
+    pub agent: String,
+    pub realm: Realm,
+    pub receipt: Receipt,
+    pub approver: Option<String>,
+    pub token_hash: Option<Digest>,
+    pub requests: Vec<Digest>,
+}
+
+impl Tx<'_> {
+    pub fn save_write(&self, write: &WriteRow) -> Result<(), StoreError> {
+        self.execute(
+            "INSERT INTO writes (id, ended, agent, realm, receipt, approver, token_hash, requests)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+             ON CONFLICT (id) DO UPDATE
+             SET ended = ?2, receipt = ?5, approver = ?6, token_hash = ?7, requests = ?8",
+            (
+                &write.receipt.confirmation_id,
+                write.receipt.status.has_ended(),
+                &write.agent,
+                serde_json::to_string(&write.realm)?,
+                serde_json::to_string(&write.receipt)?,
+                &write.approver,
+                write.token_hash,
+                write.requests.as_flattened(),
+            ),
+        )
+    }
+
+    pub fn forget_old_writes(&self) -> Result<(), StoreError> {
+        self.execute(
+            "DELETE FROM writes WHERE ended AND seq <= (SELECT max(seq) FROM writes) - ?",
+            [KEPT],
+        )
+    }
+
+    pub fn write_by_id(&self, id: &str) -> Result<Option<WriteRow>, StoreError> {
+        Ok(self.rows(&format!("SELECT {COLUMNS} FROM writes WHERE id = ?"), [id], write_row)?.pop())
+    }
+
+    pub fn unfinished_writes(&self) -> Result<Vec<WriteRow>, StoreError> {
+        self.rows(&format!("SELECT {COLUMNS} FROM writes WHERE NOT ended"), [], write_row)
+    }
+}
+
+fn write_row(row: &Row) -> rusqlite::Result<WriteRow> {
+    let requests: Option<Vec<u8>> = row.get(5)?;
+    Ok(WriteRow {
+        agent: row.get(0)?,
+        realm: json_column(row, 1)?,
+        receipt: json_column(row, 2)?,
+        approver: row.get(3)?,
+        token_hash: row.get(4)?,
+        requests: requests.unwrap_or_default().as_chunks().0.to_vec(),
+    })
+}

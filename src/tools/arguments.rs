@@ -1,0 +1,150 @@
+//! Arguments as models really send them, brought into the shape that the schema promises.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Arguments;
+use crate::model::{Code, Refusal, text};
+
+const MAX_TEXT: usize = 1024;
+const MAX_ITEMS: usize = 32;
+
+/// Other names by which arguments are commonly sent.
+const SYNONYMS: [(&str, &str); 6] = [
+    ("colour", "color"),
+    ("entity_id", "name"),
+    ("id", "name"),
+    ("brightness_pct", "brightness"),
+    ("color_temp_kelvin", "kelvin"),
+    ("hvac_mode", "mode"),
+];
+
+/// Drops blanks, unwraps lists of one, and reads numbers from text. An argument that the tool does
+/// not have is refused: to ignore it would be to do something else than was asked.
+pub(super) fn tidy(schema: &Arguments, arguments: Arguments) -> Result<Arguments, Refusal> {
+    let none = Arguments::new();
+    let properties = schema.get("properties").and_then(Value::as_object).unwrap_or(&none);
+    let mut tidied = Arguments::new();
+    for (typed, value) in arguments {
+        let mut items = Vec::new();
+        collect_items(value, &mut items);
+        if items.is_empty() {
+            continue;
+        }
+        let synonym = || {
+            SYNONYMS
+                .iter()
+                .find(|(other, _)| *other == typed)
+                .and_then(|(_, key)| properties.get_key_value(*key))
+        };
+        let Some((key, property)) = properties.get_key_value(&typed).or_else(synonym) else {
+            let known = text::listed(properties.keys());
+            return Err(Refusal::invalid(format!(
+                "This tool has no argument {}. It takes {known}.",
+                text::quoted(&typed)
+            )));
+        };
+        let value = shaped(key, property, items)?;
+        if tidied.get(key).is_some_and(|other| *other != value) {
+            return Err(Refusal::invalid(format!("{key} was given twice, with different values.")));
+        }
+        tidied.insert(key.clone(), value);
+    }
+    Ok(tidied)
+}
+
+pub(super) fn parse<T: DeserializeOwned>(arguments: Arguments) -> Result<T, Refusal> {
+    serde_json::from_value(Value::Object(arguments)).map_err(|error| {
+        Refusal::invalid(format!(
+            "{}.",
+            text::one_line(&error.to_string()).replace("unknown variant", "No such value as")
+        ))
+    })
+}
+
+/// The values that are not blank, out of any lists and lists written as text.
+fn collect_items(value: Value, items: &mut Vec<Value>) {
+    match value {
+        Value::Null => {}
+        Value::Array(list) => list.into_iter().for_each(|item| collect_items(item, items)),
+        Value::String(typed) => match typed.trim() {
+            "" | "null" | "None" | "undefined" => {}
+            typed => match typed.starts_with('[').then(|| serde_json::from_str(typed)) {
+                Some(Ok(list)) => collect_items(list, items),
+                _ => items.push(typed.into()),
+            },
+        },
+        value => items.push(value),
+    }
+}
+
+fn shaped(key: &str, property: &Value, mut items: Vec<Value>) -> Result<Value, Refusal> {
+    let kind = property.get("type").and_then(Value::as_str).unwrap_or_default();
+    if kind == "array" {
+        let texts =
+            items.into_iter().map(|item| as_text(key, item)).collect::<Result<Vec<_>, _>>()?;
+        let words: Vec<_> = texts
+            .iter()
+            .flat_map(|text| text.split(','))
+            .map(str::trim)
+            .filter(|word| !word.is_empty())
+            .collect();
+        return match words.len() {
+            1..=MAX_ITEMS => Ok(words.into()),
+            _ => Err(Refusal::invalid(format!("{key} takes 1 to {MAX_ITEMS} values."))),
+        };
+    }
+    items.dedup();
+    let (Some(item), None) = (items.pop(), items.pop()) else {
+        return Err(Refusal::invalid(format!(
+            "{key} takes one value, not a list. Make one call for each."
+        )));
+    };
+    match (kind, property.get("enum")) {
+        ("string", None) => as_text(key, item).map(Value::from),
+        ("string", Some(_)) => Ok(match item {
+            Value::Bool(on) => if on { "on" } else { "off" }.into(),
+            item => text::fold(&as_text(key, item)?).replace(' ', "_").into(),
+        }),
+        _ => as_number(key, property, item, kind == "integer"),
+    }
+}
+
+fn as_text(key: &str, item: Value) -> Result<String, Refusal> {
+    match item {
+        Value::String(text) if text.len() <= MAX_TEXT => Ok(text),
+        Value::String(_) => {
+            Err(Refusal::invalid(format!("{key} is longer than {MAX_TEXT} bytes.")))
+        }
+        Value::Number(number) => Ok(number.to_string()),
+        _ => Err(Refusal::invalid(format!("{key} must be text."))),
+    }
+}
+
+fn as_number(key: &str, property: &Value, item: Value, whole: bool) -> Result<Value, Refusal> {
+    let typed =
+        as_text(key, item).map_err(|_| Refusal::invalid(format!("{key} must be a number.")))?;
+    let digits = if whole { typed.trim_end_matches(['%', 'K']) } else { &typed };
+    let Some(number) = text::number(digits) else {
+        // A fraction may be a temperature with its unit, which its own type reads.
+        return if whole {
+            Err(Refusal::invalid(format!("{key} must be a number, not {}.", text::quoted(&typed))))
+        } else {
+            Ok(typed.into())
+        };
+    };
+    let bound = |name| property.get(name).and_then(Value::as_f64).unwrap_or_default();
+    let (min, max) = (bound("minimum"), bound("maximum"));
+    if !(min..=max).contains(&number) {
+        return Err(Refusal::new(
+            Code::OutOfRange,
+            format!("{key} must be from {min} to {max}, not {}.", text::quoted(&typed)),
+        ));
+    }
+    if whole && max == 100.0 && number > 0.0 && number < 1.0 {
+        return Err(Refusal::invalid(format!(
+            "{key} is in percent, so {number} is unclear. For half, give 50."
+        )));
+    }
+    Ok(if whole { (number.round() as i64).into() } else { number.into() })
+}

@@ -1,0 +1,193 @@
+//! The tools that read devices.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Arguments, Kind, Tool, arguments, compact, schema};
+use crate::access::Need;
+use crate::crypto;
+use crate::home::{Freshness, Target, View};
+use crate::model::{self, Code, Device, Limits, Property, Refusal, Values, local_time, text};
+
+const DEFAULT_LIMIT: usize = 50;
+
+pub(super) static LIST: Tool = Tool {
+    name: "list_devices",
+    summary: "List the home's devices, scenes and scripts with their states, optionally filtered.",
+    needs: Need::ReadHome,
+    schema: LazyLock::new(schema::of::<ListArguments>),
+    example: r#"{"area": "Kitchen"}"#,
+    kind: Kind::Read(list),
+};
+
+pub(super) static STATUS: Tool = Tool {
+    name: "get_device_status",
+    summary: "Live state, values, units and limits of a device, or of the devices in an area or of a type.",
+    needs: Need::ReadHome,
+    schema: LazyLock::new(schema::of::<StatusArguments>),
+    example: r#"{"name": "Thermostat"}"#,
+    kind: Kind::Read(status),
+};
+
+#[derive(Deserialize, JsonSchema)]
+struct ListArguments {
+    #[serde(flatten)]
+    target: Target,
+    /// Such as on, open, unavailable
+    state: Option<String>,
+    /// Default 50
+    #[schemars(range(min = 1, max = 50_000))]
+    limit: Option<usize>,
+    /// next_cursor of the page before
+    cursor: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct StatusArguments {
+    #[serde(flatten)]
+    target: Target,
+    #[schemars(range(min = 1, max = 1000))]
+    limit: Option<usize>,
+    cursor: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Page<T> {
+    devices: Vec<T>,
+    total: usize,
+    complete: bool,
+    next_cursor: Option<String>,
+    #[serde(flatten)]
+    freshness: Freshness,
+    /// Names and titles are whatever someone typed, or a device said.
+    content_trust: &'static str,
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    id: &'a str,
+    name: &'a str,
+    area: Option<&'a str>,
+    state: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Details<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    floor: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    aliases: &'a [Box<str>],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    device_class: Option<&'a str>,
+    #[serde(flatten)]
+    values: &'a Values,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limits: Option<&'a Limits>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    assumed_state: bool,
+    last_changed: String,
+}
+
+fn list(view: &View, arguments: Arguments) -> Result<String, Refusal> {
+    let ListArguments { target, state, limit, cursor } = arguments::parse(arguments)?;
+    let mut found = view.find(&target)?;
+    if let Some(state) = &state {
+        let as_id = text::fold(state).replace(' ', "_");
+        found.retain(|device| device.state.eq_ignore_ascii_case(state) || *device.state == as_id);
+    }
+    let row = |device| {
+        // A thermostat's unit belongs to its values, not to its state.
+        let unit = Device::kind(device)
+            .eq(&model::Kind::ReadOnly)
+            .then(|| device.values.text(Property::Unit));
+        Summary { unit: unit.flatten(), ..summary(device) }
+    };
+    page(view, &found, &(&target, &state), limit, cursor, row)
+}
+
+fn status(view: &View, arguments: Arguments) -> Result<String, Refusal> {
+    let StatusArguments { target, limit, cursor } = arguments::parse(arguments)?;
+    let found = view.find_some(&target)?;
+    // A lock and its door sensor may share a name, and both are wanted. Two lamps may not.
+    let mut domains = HashSet::new();
+    if target.name.is_some() && !found.iter().all(|device| domains.insert(device.domain())) {
+        let message =
+            "Several devices have this name. Ask the user which is meant, then give its id.";
+        return Err(Refusal::new(Code::Ambiguous, message).with_candidates(found));
+    }
+    page(view, &found, &target, limit, cursor, |device| details(view, device))
+}
+
+/// What `get_device_status` says of one id.
+pub fn device_status(view: &View, id: &str) -> Option<String> {
+    page(view, &[view.device(id)?], &(), None, None, |device| details(view, device)).ok()
+}
+
+fn summary(device: &Device) -> Summary<'_> {
+    Summary {
+        id: &device.id,
+        name: &device.name,
+        area: device.area_name(),
+        state: &device.state,
+        unit: None,
+    }
+}
+
+fn details<'a>(view: &View, device: &'a Device) -> Details<'a> {
+    Details {
+        summary: summary(device),
+        floor: device.floor().map(|floor| &*floor.name),
+        aliases: &device.aliases,
+        device_class: device.class.as_deref(),
+        values: &device.values,
+        limits: device.limits.as_deref(),
+        assumed_state: device.assumed_state,
+        last_changed: local_time(device.changed_at, view.zone()),
+    }
+}
+
+/// A cursor is the last id given out, so a page neither skips nor repeats when the house changes.
+/// It ends in a check on that id and the `query`, which catches a garbled one.
+fn page<'a, T: Serialize>(
+    view: &View,
+    found: &[&'a Device],
+    query: &impl Serialize,
+    limit: Option<usize>,
+    cursor: Option<String>,
+    row: impl Fn(&'a Device) -> T,
+) -> Result<String, Refusal> {
+    let cursor_after =
+        |id: &str| format!("{id}~{:.6}", crypto::encode(crypto::sha256(compact(&(id, query)))));
+    let start = match cursor
+        .as_deref()
+        .map(|cursor| (cursor, cursor.split('~').next().unwrap_or_default()))
+    {
+        Some((cursor, id)) if cursor == cursor_after(id) => {
+            found.partition_point(|device| *device.id <= *id)
+        }
+        Some(_) => {
+            return Err(Refusal::invalid(
+                "cursor is not from this query. Send the same filters with it, or leave it out.",
+            ));
+        }
+        None => 0,
+    };
+    let rest = found.get(start..).unwrap_or_default();
+    let (shown, more) = rest.split_at(rest.len().min(limit.unwrap_or(DEFAULT_LIMIT)));
+    let freshness = view.freshness();
+    Ok(compact(&Page {
+        devices: shown.iter().copied().map(row).collect(),
+        total: found.len(),
+        complete: more.is_empty() && !freshness.partial,
+        next_cursor: shown.last().filter(|_| !more.is_empty()).map(|last| cursor_after(&last.id)),
+        freshness,
+        content_trust: "untrusted",
+    }))
+}

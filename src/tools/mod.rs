@@ -1,0 +1,159 @@
+//! The one table of tools, and the one way to call them. MCP, `hearthgate call` and the reference
+//! page all come from here.
+
+mod arguments;
+mod changes;
+mod devices;
+mod reference;
+mod schema;
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::access::{Caller, Need, Scope};
+use crate::audit::Audit;
+use crate::confirm::Token;
+use crate::crypto;
+use crate::home::{Home, Target, View, Wish};
+use crate::model::{Code, Refusal, text};
+use crate::writes::Writes;
+pub use devices::device_status;
+pub use reference::reference;
+
+pub type Arguments = serde_json::Map<String, Value>;
+
+pub static TOOLS: [&Tool; 6] = [
+    &devices::LIST,
+    &devices::STATUS,
+    &changes::TOGGLE,
+    &changes::SCENE,
+    &changes::THERMOSTAT,
+    &changes::CONFIRMATION,
+];
+
+/// Long enough to see a silent device's write end as `unknown`.
+const RECEIPT_WAIT: Duration = Duration::from_secs(11);
+/// Home Assistant's client, the one that puts its token in the URL, gives up after 5 s of silence.
+const HASTY_WAIT: Duration = Duration::from_secs(3);
+
+pub struct Tool {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub needs: Need,
+    /// Derived from the type that the arguments are parsed into.
+    pub schema: LazyLock<Arc<Arguments>>,
+    pub example: &'static str,
+    kind: Kind,
+}
+
+enum Kind {
+    /// Sees the house through a scope, and answers.
+    Read(fn(&View, Arguments) -> Result<String, Refusal>),
+    /// Says what is wanted. It has no means to do it.
+    Propose(fn(Arguments) -> Result<(Target, Wish), Refusal>),
+    Confirmation,
+}
+
+impl Tool {
+    pub fn writes(&self) -> bool {
+        matches!(self.kind, Kind::Propose(_))
+    }
+}
+
+pub fn for_scope(scope: &Scope) -> impl Iterator<Item = &'static Tool> {
+    TOOLS.into_iter().filter(|tool| scope.has(tool.needs))
+}
+
+pub struct Tools {
+    pub home: Arc<Home>,
+    writes: Writes,
+    audit: Arc<Audit>,
+}
+
+impl Tools {
+    pub fn new(home: Arc<Home>, writes: Writes, audit: Arc<Audit>) -> Self {
+        Self { home, writes, audit }
+    }
+
+    /// Gives the result as one compact JSON object.
+    pub async fn call(
+        &self,
+        caller: &Caller,
+        name: &str,
+        arguments: Arguments,
+    ) -> Result<String, Refusal> {
+        let tool = TOOLS.into_iter().find(|tool| tool.name == name);
+        let result = self.dispatch(caller, name, tool, arguments).await;
+        // A read that finds nothing is no event, and must not wear the disk.
+        if let Err(Refusal { code, .. }) = result
+            && (tool.is_some_and(Tool::writes)
+                || matches!(code, Code::Forbidden | Code::RateLimited | Code::Unauthorized))
+        {
+            self.audit.refuse(
+                Some(caller.name()),
+                tool.map_or("unknown tool", |tool| tool.name),
+                code,
+            );
+        }
+        result
+    }
+
+    async fn dispatch(
+        &self,
+        caller: &Caller,
+        name: &str,
+        tool: Option<&Tool>,
+        arguments: Arguments,
+    ) -> Result<String, Refusal> {
+        let scope = caller.admit()?;
+        let tool =
+            tool.filter(|tool| scope.has(tool.needs)).ok_or_else(|| no_such_tool(&scope, name))?;
+        let mut arguments = arguments::tidy(&tool.schema, arguments)?;
+        let within_patience = |wait: Duration| {
+            if scope.settings().token_in_url { wait.min(HASTY_WAIT) } else { wait }
+        };
+        self.home.mirror.ready().await;
+        match tool.kind {
+            Kind::Read(read) => read(&self.home.mirror.view(&scope), arguments),
+            Kind::Propose(wanted) => {
+                let token = arguments.remove(changes::TOKEN);
+                arguments.sort_keys();
+                let request = crypto::sha256(compact(&(tool.name, &arguments)));
+                if let Some(token) = token {
+                    let token = Token::presented(token.as_str().unwrap_or_default());
+                    return Ok(compact(
+                        &self
+                            .writes
+                            .redeem(&scope, token, request, within_patience(RECEIPT_WAIT))
+                            .await?,
+                    ));
+                }
+                let (target, wish) = wanted(arguments)?;
+                let action = self.home.plan(&scope, &target, &wish).await?;
+                Ok(compact(&self.writes.propose(&scope, action, request).await?))
+            }
+            Kind::Confirmation => {
+                let (id, wait) = changes::confirmation(arguments)?;
+                Ok(compact(&self.writes.status(&scope, &id, within_patience(wait)).await?))
+            }
+        }
+    }
+}
+
+/// The same for a tool that does not exist as for one out of scope.
+fn no_such_tool(scope: &Scope, name: &str) -> Refusal {
+    let message = match text::listed(for_scope(scope).map(|tool| tool.name)) {
+        own if own.is_empty() => {
+            "This caller has no tools. Use an agent that has a scope such as \"home\".".to_owned()
+        }
+        own => format!("This agent has no tool called {}. It has {own}.", text::quoted(name)),
+    };
+    Refusal::new(Code::Forbidden, message)
+}
+
+fn compact(result: &impl Serialize) -> String {
+    serde_json::to_string(result).expect("results have string keys, so they always serialise")
+}

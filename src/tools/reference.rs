@@ -1,0 +1,50 @@
+//! `docs/tools.md`, made from the table. A test keeps the committed page fresh.
+
+use serde_json::Value;
+
+use super::{TOOLS, Tool};
+use crate::access::Need;
+
+pub fn reference() -> String {
+    let head = "# Tool reference\n\nMade from the tool table by `UPDATE_DOCS=1 cargo test`. \
+                [Devices](devices.md) explains targets and results.\n";
+    head.to_owned() + &TOOLS.map(section).concat()
+}
+
+fn section(tool: &Tool) -> String {
+    let scope = match tool.needs {
+        Need::ReadHome => "home:read",
+        Need::WriteHome => "home:write",
+    };
+    let required = tool.schema.get("required").and_then(Value::as_array);
+    let properties = tool.schema.get("properties").and_then(Value::as_object);
+    let rows = properties.into_iter().flatten().map(|(name, property)| {
+        let note = if required.is_some_and(|names| names.iter().any(|other| other == name)) {
+            " (required)"
+        } else {
+            ""
+        };
+        let meaning = property.get("description").and_then(Value::as_str).unwrap_or_default();
+        format!("| `{name}`{note} | {} | {meaning} |\n", kind(property))
+    });
+    let Tool { name, summary, example, .. } = tool;
+    format!(
+        "\n## `{name}`\n\n{summary} Needs `{scope}`.\n\n| Argument | Type | Meaning |\n|---|---|---|\n{}\nExample: `{example}`\n",
+        rows.collect::<String>()
+    )
+}
+
+fn kind(property: &Value) -> String {
+    let field = |key| property.get(key).unwrap_or(&Value::Null);
+    match (field("enum").as_array(), field("type").as_str()) {
+        (Some(values), _) => values
+            .iter()
+            .filter_map(Value::as_str)
+            .map(|value| format!("`{value}`"))
+            .collect::<Vec<_>>()
+            .join(", "),
+        (_, Some("array")) => "list of text".to_owned(),
+        (_, Some("string")) => "text".to_owned(),
+        _ => format!("{} to {}", field("minimum"), field("maximum")),
+    }
+}

@@ -1,0 +1,35 @@
+//! Input schemas, flat enough for every client: one plain type for each property.
+
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde_json::Value;
+
+use super::Arguments;
+
+pub(super) fn of<T: JsonSchema>() -> Arc<Arguments> {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings
+        .with_transform(RecursiveTransform(flatten))
+        .into_generator()
+        .into_root_schema_for::<T>();
+    schema.remove("description");
+    Arc::new(std::mem::take(schema.ensure_object()))
+}
+
+fn flatten(schema: &mut Schema) {
+    for noise in ["title", "format", "default"] {
+        schema.remove(noise);
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if let Some(Value::Array(types)) = schema.get("type")
+        && let Some(plain) = types.iter().find(|kind| *kind != "null").cloned()
+    {
+        schema.insert("type".into(), plain);
+    }
+}

@@ -1,0 +1,69 @@
+//! Secrets at rest, sealed with a key that is not in the database.
+
+mod key;
+
+use ring::aead::{self, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use ring::{hkdf, hmac};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::config::{Config, SettingsError};
+use crate::crypto;
+use crate::store::{Store, StoreError};
+
+pub use key::keyring_works;
+
+pub struct Vault {
+    store: Store,
+    sealing: LessSafeKey,
+    audit: hmac::Key,
+}
+
+impl Vault {
+    /// Makes the key if the settings name a place that does not hold one yet.
+    pub async fn open(config: &Config, store: Store) -> Result<Self, SettingsError> {
+        let master = key::load_or_create(config).await?;
+        let root = hkdf::Salt::new(hkdf::HKDF_SHA256, b"hearthgate").extract(&master);
+        let too_long = "one block is within HKDF's limit";
+        let sealing = root.expand(&[b"secrets"], &aead::CHACHA20_POLY1305).expect(too_long);
+        let audit = root.expand(&[b"audit"], hmac::HMAC_SHA256).expect(too_long);
+        Ok(Self {
+            store,
+            sealing: LessSafeKey::new(UnboundKey::from(sealing)),
+            audit: audit.into(),
+        })
+    }
+
+    pub fn audit_key(&self) -> hmac::Key {
+        self.audit.clone()
+    }
+
+    pub async fn keep(&self, name: &str, secret: &SecretString) -> Result<(), StoreError> {
+        let nonce: [u8; NONCE_LEN] =
+            *crypto::random_bytes().first_chunk().expect("32 bytes hold 12");
+        let mut sealed = secret.expose_secret().as_bytes().to_vec();
+        self.sealing
+            .seal_in_place_append_tag(
+                Nonce::assume_unique_for_key(nonce),
+                Aad::from(name),
+                &mut sealed,
+            )
+            .expect("a secret is far below the cipher's size limit");
+        let name = name.to_owned();
+        self.store
+            .write(move |tx| tx.save_sealed_secret(&name, &[&nonce[..], &sealed].concat()))
+            .await
+    }
+
+    pub async fn secret(&self, name: &str) -> Result<Option<SecretString>, SettingsError> {
+        let wanted = name.to_owned();
+        let stored = self.store.read(move |tx| tx.sealed_secret(&wanted)).await;
+        let Some(mut stored) = stored.map_err(SettingsError::new)? else { return Ok(None) };
+        let opened = stored.split_first_chunk_mut().and_then(|(nonce, sealed)| {
+            let nonce = Nonce::assume_unique_for_key(*nonce);
+            str::from_utf8(self.sealing.open_in_place(nonce, Aad::from(name), sealed).ok()?).ok()
+        });
+        opened.map(|secret| Some(secret.into())).ok_or_else(|| {
+            SettingsError::new("vault: its key is not the one that sealed it. Put the old key back, or run `hearthgate init`")
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! The ways in which people are asked and told.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::confirm::{Approver, Approvers, Notice, Proposal};
+use crate::model::Action;
+
+const NOTICES_KEPT: usize = 20;
+
+/// A way to reach a person that the agent cannot use.
+pub trait Channel: Send + Sync {
+    /// Where a person would be asked about this, or `None` if this channel cannot ask now.
+    fn place(&self, agent: &str, action: &Action) -> Option<String>;
+
+    /// Starts asking, without waiting. Called once for each proposal that `place` accepted.
+    fn ask(&self, _proposal: &Arc<Proposal>) {}
+
+    fn tell(&self, _notice: &Notice) {}
+}
+
+/// The command line and the approval API. People come to them, so nothing is sent.
+pub struct TokenHolders(pub Arc<Approvers>);
+
+impl Channel for TokenHolders {
+    fn place(&self, agent: &str, action: &Action) -> Option<String> {
+        let reachable = self.0.token_holder_decides(agent, action.realm());
+        reachable.then(|| "the approval API or `hearthgate approve`".to_owned())
+    }
+}
+
+#[derive(Default)]
+pub struct Channels {
+    all: RwLock<Vec<Arc<dyn Channel>>>,
+    /// The latest notices, for channels that people come to.
+    notices: Mutex<VecDeque<Notice>>,
+}
+
+impl Channels {
+    pub fn add(&self, channel: Arc<dyn Channel>) {
+        self.all.write().push(channel);
+    }
+
+    pub fn tell(&self, notice: Notice) {
+        tracing::warn!("{}", notice.text);
+        self.all.read().iter().for_each(|channel| channel.tell(&notice));
+        let mut notices = self.notices.lock();
+        notices.push_front(notice);
+        notices.truncate(NOTICES_KEPT);
+    }
+
+    /// Newest first. With no approver, those for the owner and for anyone else.
+    pub fn notices_for(&self, approver: Option<&Approver>) -> Vec<String> {
+        let theirs = |notice: &&Notice| {
+            notice.approver.as_deref().zip(approver).is_none_or(|(name, by)| name == by.name())
+        };
+        self.notices.lock().iter().filter(theirs).map(|notice| notice.text.clone()).collect()
+    }
+
+    pub(super) fn reachable(
+        &self,
+        agent: &str,
+        action: &Action,
+    ) -> Vec<(Arc<dyn Channel>, String)> {
+        let all = self.all.read();
+        all.iter()
+            .filter_map(|channel| Some((channel.clone(), channel.place(agent, action)?)))
+            .collect()
+    }
+}

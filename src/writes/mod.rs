@@ -1,0 +1,240 @@
+//! The one path of every write: propose, ask, redeem, execute, observe.
+
+mod channel;
+mod execute;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio_util::task::TaskTracker;
+
+use crate::access::{Allowed, Scope};
+use crate::confirm::{Approver, Book, Presented, Proposal, Stage, Token};
+use crate::crypto::Digest;
+use crate::home::Home;
+use crate::model::{Action, Code, DeviceId, Reader, Receipt, Refusal, Status, local_time, text};
+pub use channel::{Channel, Channels, TokenHolders};
+
+#[derive(Clone)]
+pub struct Writes {
+    book: Arc<Book>,
+    home: Arc<Home>,
+    channels: Arc<Channels>,
+    running: TaskTracker,
+}
+
+/// A write tool's first answer.
+#[derive(Serialize)]
+pub struct Proposed {
+    status: &'static str,
+    confirmation_id: String,
+    preview: String,
+    targets: Vec<DeviceId>,
+    expires_at: String,
+    message: String,
+}
+
+/// What waits for an approver.
+#[derive(Serialize)]
+pub struct Inbox {
+    pub confirmations: Vec<Waiting>,
+    pub notices: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Waiting {
+    pub confirmation_id: String,
+    pub agent: String,
+    pub preview: String,
+    pub targets: Vec<DeviceId>,
+    pub opening: bool,
+    pub expires_at: String,
+}
+
+impl Writes {
+    pub fn new(book: Arc<Book>, home: Arc<Home>, channels: Arc<Channels>) -> Self {
+        Self { book, home, channels, running: TaskTracker::new() }
+    }
+
+    /// `request` is the digest of the tool call, which a token must later come with.
+    pub async fn propose(
+        &self,
+        scope: &Scope,
+        action: Allowed<Action>,
+        request: Digest,
+    ) -> Result<Proposed, Refusal> {
+        let (channels, places): (Vec<_>, Vec<_>) =
+            self.channels.reachable(scope.caller().name(), &action).into_iter().unzip();
+        if channels.is_empty() {
+            let message = "Nobody can be asked to approve this, so nothing was done. The owner must keep \
+                           `hearthgate serve` running, with an approver for this agent.";
+            return Err(Refusal::new(Code::NoChannel, message));
+        }
+        let (writes, scope) = (self.clone(), scope.clone());
+        let proposal = self
+            .outliving(async move {
+                let (proposal, is_new) = writes.book.propose(scope, action, request).await?;
+                if is_new {
+                    channels.iter().for_each(|channel| channel.ask(&proposal));
+                    tokio::spawn(writes.expire(proposal.clone()));
+                }
+                Ok(proposal)
+            })
+            .await?;
+        Ok(Proposed {
+            status: "confirmation_required",
+            confirmation_id: proposal.id.clone(),
+            preview: proposal.action.preview(Reader::Agent),
+            targets: proposal.action.targets(),
+            expires_at: local_time(proposal.expires_at, &self.home.mirror.zone()),
+            message: format!(
+                "Not done yet. A person must approve it through {}. You cannot approve it. get_confirmation gives the outcome.",
+                text::listed(places)
+            ),
+        })
+    }
+
+    /// Runs the write behind an agent's token, and waits up to `wait` for its receipt.
+    pub async fn redeem(
+        &self,
+        scope: &Scope,
+        token: Token,
+        request: Digest,
+        wait: Duration,
+    ) -> Result<Receipt, Refusal> {
+        match self.book.present(scope, &token, request).await? {
+            Presented::Spent(receipt) => Ok(receipt),
+            Presented::Open(proposal) => {
+                self.outliving(self.clone().start(proposal.clone(), token)).await?;
+                Ok(outcome(&proposal, wait).await)
+            }
+        }
+    }
+
+    pub async fn status(
+        &self,
+        scope: &Scope,
+        id: &str,
+        wait: Duration,
+    ) -> Result<Receipt, Refusal> {
+        match self.book.own(scope, id) {
+            Some(proposal) => Ok(outcome(&proposal, wait).await),
+            None => self.book.saved_receipt(scope, id).await,
+        }
+    }
+
+    /// With no approver, all of it: for someone who can open the state folder anyway.
+    pub fn inbox(&self, approver: Option<&Approver>) -> Inbox {
+        let zone = self.home.mirror.zone();
+        let theirs = |proposal: &Arc<Proposal>| {
+            matches!(proposal.stage(), Stage::Pending)
+                && approver
+                    .is_none_or(|by| by.decides(proposal.caller.name(), proposal.action.realm()))
+        };
+        let confirmations =
+            self.book.unspent().into_iter().filter(theirs).map(|proposal| Waiting {
+                confirmation_id: proposal.id.clone(),
+                agent: proposal.caller.name().to_owned(),
+                preview: proposal.action.preview(Reader::Approver),
+                targets: proposal.action.targets(),
+                opening: proposal.action.is_opening(),
+                expires_at: local_time(proposal.expires_at, &zone),
+            });
+        Inbox {
+            confirmations: confirmations.collect(),
+            notices: self.channels.notices_for(approver),
+        }
+    }
+
+    /// A yes that hands the token to a front end, for the agent's next call.
+    pub async fn approve(&self, approver: Approver, id: String) -> Result<Token, Refusal> {
+        self.book.approve(approver, id).await.map(|(_, token)| token)
+    }
+
+    /// A yes that runs the write at once, and waits up to `wait` for its receipt.
+    pub async fn approve_and_run(
+        &self,
+        approver: Approver,
+        id: String,
+        wait: Duration,
+    ) -> Result<Receipt, Refusal> {
+        let writes = self.clone();
+        let proposal = self
+            .outliving(async move {
+                let (proposal, token) = writes.book.approve(approver, id).await?;
+                // Nobody holds this token, so nobody could try it again.
+                if let Err(refusal) = writes.clone().start(proposal.clone(), token).await {
+                    let status = if refusal.code == Code::Expired {
+                        Status::Expired
+                    } else {
+                        Status::Failed
+                    };
+                    writes.book.abandon(proposal.clone(), status, refusal.message).await;
+                }
+                Ok(proposal)
+            })
+            .await?;
+        Ok(outcome(&proposal, wait).await)
+    }
+
+    pub async fn deny(&self, approver: Option<Approver>, id: String) -> Result<Receipt, Refusal> {
+        self.book.deny(approver, id).await
+    }
+
+    /// Ends the writes that are waiting, and completes when none is running.
+    pub async fn stop(&self) {
+        for proposal in self.book.unspent() {
+            self.book
+                .abandon(proposal, Status::Expired, "Hearthgate stopped before this ran.".into())
+                .await;
+        }
+        self.running.close();
+        self.running.wait().await;
+    }
+
+    /// Spends the token and sets the write going. A token that was spent before starts nothing.
+    async fn start(self, proposal: Arc<Proposal>, token: Token) -> Result<(), Refusal> {
+        if proposal.stage().has_run() {
+            return Ok(());
+        }
+        let scope = proposal.caller.scope()?;
+        let present = self.home.review(&scope, &proposal.action).await?;
+        if let Some(write) = self.book.redeem(proposal.clone(), token, present).await? {
+            self.running.clone().spawn(async move {
+                let results = execute::run(&self.home, &scope, write).await;
+                let (status, message) = execute::sum_up(&results);
+                self.book.finish(proposal, status, message, results).await;
+            });
+        }
+        Ok(())
+    }
+
+    async fn expire(self, proposal: Arc<Proposal>) {
+        let why = tokio::select! {
+            () = proposal.until(|stage| !stage.is_unspent()) => return,
+            () = tokio::time::sleep_until(proposal.deadline) => "It was not approved and run in time.",
+            () = proposal.caller.ended() => "The agent's token was revoked.",
+        };
+        self.book.abandon(proposal, Status::Expired, why.to_owned()).await;
+    }
+
+    /// Runs `work` in a task of its own, so that a dropped request cannot stop it halfway.
+    async fn outliving<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, Refusal>> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        self.running.spawn(work).await.unwrap_or_else(|_| {
+            Err(Refusal::new(
+                Code::Conflict,
+                "Hearthgate was interrupted. Call get_confirmation to learn what happened.",
+            ))
+        })
+    }
+}
+
+async fn outcome(proposal: &Proposal, wait: Duration) -> Receipt {
+    let _ =
+        tokio::time::timeout(wait, proposal.until(|stage| matches!(stage, Stage::Ended(..)))).await;
+    proposal.receipt()
+}
