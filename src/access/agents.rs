@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use secrecy::SecretString;
 use serde::Serialize;
+use tokio::sync::watch;
 
 use super::Caller;
 use crate::audit::{Audit, Entry, Event};
@@ -20,6 +21,7 @@ pub struct Agents {
     audit: Arc<Audit>,
     /// By lower-case name. Changed only inside a store job, so it always matches the table.
     known: Arc<RwLock<BTreeMap<String, Agent>>>,
+    changed: watch::Sender<()>,
 }
 
 #[derive(Clone)]
@@ -68,7 +70,12 @@ impl Agents {
             agent.caller.take_if(|_| row.token_hash.is_none());
             known.insert(key, agent);
         }
-        Ok(Self { store, audit, known: Arc::new(RwLock::new(known)) })
+        Ok(Self {
+            store,
+            audit,
+            known: Arc::new(RwLock::new(known)),
+            changed: watch::Sender::new(()),
+        })
     }
 
     pub fn sign_in(&self, token: &str) -> Option<Caller> {
@@ -92,6 +99,11 @@ impl Agents {
 
     pub fn list(&self) -> Vec<AgentSummary> {
         self.known.read().values().map(Agent::summary).collect()
+    }
+
+    /// Is marked whenever an agent is added, changed, rotated or revoked.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
     }
 
     /// Returns the token, which cannot be read again.
@@ -182,6 +194,7 @@ impl Agents {
                 (Some(old), _) => old.end(),
                 (None, _) => {}
             }
+            agents.changed.send_replace(());
             Ok(agent.summary())
         };
         self.store.run(job).await

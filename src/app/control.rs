@@ -46,6 +46,7 @@ pub enum Request {
     ListAgents,
     RotateAgent(String),
     RevokeAgent(String),
+    RotateApprover(String),
     Audit(AuditFilter),
     VerifyAudit,
     /// After the reply, the stream carries an MCP session.
@@ -60,8 +61,13 @@ type Reply = Result<Box<RawValue>, Refusal>;
 
 /// Gives the answer as JSON.
 pub async fn ask(config: &Config, request: Request) -> Result<Box<RawValue>, Error> {
-    let changes_state =
-        matches!(request, Request::AddAgent(_) | Request::RotateAgent(_) | Request::RevokeAgent(_));
+    let changes_state = matches!(
+        request,
+        Request::AddAgent(_)
+            | Request::RotateAgent(_)
+            | Request::RevokeAgent(_)
+            | Request::RotateApprover(_)
+    );
     let role = match changes_state {
         true => Some(folder::claim(&config.state_dir).await?),
         false => folder::connect(&config.state_dir).await.map(Role::Guest),
@@ -142,7 +148,7 @@ async fn guest(
 impl App {
     async fn answer(&self, request: Request) -> Reply {
         use secrecy::ExposeSecret;
-        let person = |token: &str| self.approvers.sign_in(token, "command line", &self.audit);
+        let person = |token: &str| self.approvers.sign_in(token, "command line");
         let anyone = |token: Option<String>| -> Result<Option<Approver>, Refusal> {
             token.as_deref().map(person).transpose()
         };
@@ -169,6 +175,10 @@ impl App {
             }
             Request::ListAgents => {
                 raw(&std::collections::BTreeMap::from([("agents", self.agents.list())]))
+            }
+            Request::RotateApprover(name) => {
+                let token = self.approvers.issue_token(name.clone()).await?;
+                raw(&json!({ "approver": name, "approver_token": token.expose_secret() }))
             }
             Request::RevokeAgent(name) => raw(&self.agents.revoke(name).await?),
             Request::Audit(filter) => {

@@ -47,13 +47,10 @@ impl Credentials {
         }
         for person in &config.approvers {
             let holder = format!("approver \"{}\"", person.name);
-            let hash = match &person.token_env {
-                Some(variable) => from_env(variable, &holder)?,
-                None => {
-                    let kept = vault.secret(&approver_entry(&person.name)).await?;
-                    kept.and_then(|hash| crypto::decode(hash.expose_secret())?.try_into().ok())
-                }
-            };
+            let hash = person
+                .token_env
+                .as_deref()
+                .map_or(Ok(None), |variable| from_env(variable, &holder))?;
             found.approvers.push((person.clone(), holders.add(holder, hash)?));
         }
         Ok(found)
@@ -63,11 +60,6 @@ impl Credentials {
 /// Named after the address, so that a token is never sent to another one.
 pub(super) fn home_assistant_entry(settings: &config::HomeAssistant) -> String {
     format!("home_assistant {}", settings.url.origin().ascii_serialization())
-}
-
-/// Holds the hash of that person's token.
-pub(super) fn approver_entry(name: &str) -> String {
-    format!("approver {}", name.to_lowercase())
 }
 
 async fn home_assistant_token(

@@ -83,7 +83,7 @@ async fn examine(config: &Config, probe: bool, report: &mut Report) -> Result<()
     }
     for agent in agents.iter().map(|agent| &agent.settings) {
         if agent.scopes.iter().any(|scope| scope.writes_home())
-            && !app.approvers.token_holder_decides(&agent.name, Realm::Family)
+            && app.approvers.deciding(&agent.name, Realm::Family).is_empty()
         {
             let remedy = "Nobody can approve its writes. Add an [[approvers]] entry with a token_env and the family realm.";
             report.add(&format!("agent {}", agent.name), Level::Warning, remedy);

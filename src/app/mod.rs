@@ -27,7 +27,7 @@ pub use control::{Request, ask};
 use credentials::Credentials;
 pub use doctor::{Level, doctor};
 pub use serve::{Running, serve_stdio, stop_signal};
-pub use setup::{keep_home_assistant_token, keep_new_approver_token, try_home_assistant};
+pub use setup::{keep_home_assistant_token, try_home_assistant};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -84,7 +84,8 @@ impl App {
             Arc::new(Audit::new(store.clone(), vault.audit_key(), config.audit.max_megabytes));
         let credentials = Credentials::read(config, &vault, purpose).await?;
         let agents = Agents::load(store.clone(), audit.clone(), credentials.agents).await?;
-        let approvers = Arc::new(Approvers::new(credentials.approvers));
+        let approvers =
+            Approvers::load(store.clone(), audit.clone(), credentials.approvers).await?;
 
         let mut home = Home::new(Mirror::new(config.timezone.clone(), config.home.clone()));
         if let (Some(settings), Some(token)) = (&config.home_assistant, credentials.home_assistant)

@@ -6,7 +6,7 @@ use super::{Error, credentials};
 use crate::adapters::home_assistant::{HomeAssistant, NAME};
 use crate::config::{self, Config};
 use crate::home::{Health, Home, Mirror};
-use crate::{crypto, store::Store, vault::Vault};
+use crate::{store::Store, vault::Vault};
 
 /// Loads the house once, and keeps nothing.
 pub async fn try_home_assistant(
@@ -34,14 +34,6 @@ pub async fn keep_home_assistant_token(
     token: &SecretString,
 ) -> Result<(), Error> {
     Ok(vault(config).await?.keep(&credentials::home_assistant_entry(settings), token).await?)
-}
-
-/// Makes a token for this approver, and keeps only its hash.
-pub async fn keep_new_approver_token(config: &Config, name: &str) -> Result<SecretString, Error> {
-    let token = crypto::random_token();
-    let hash = crypto::encode(crypto::sha256(&token));
-    vault(config).await?.keep(&credentials::approver_entry(name), &hash.into()).await?;
-    Ok(token.into())
 }
 
 async fn vault(config: &Config) -> Result<Vault, Error> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{AgentSettings, Permit};
+use crate::config::{AgentSettings, Permit, Satellites};
 
 /// Lets AI agents read your home, and change it only after a person's yes.
 #[derive(Parser)]
@@ -57,6 +57,9 @@ pub enum Command {
     /// Manage agents and their tokens
     #[command(subcommand)]
     Agent(AgentCommand),
+    /// Manage approvers' tokens
+    #[command(subcommand)]
+    Approver(ApproverCommand),
     /// List the writes that wait for a yes
     Pending(Credential),
     /// Say yes to a write, and run it. Asks for an approver's token
@@ -104,6 +107,12 @@ pub enum AgentCommand {
     Revoke { name: String },
 }
 
+#[derive(Subcommand)]
+pub enum ApproverCommand {
+    /// Give an approver a new token, and end the old one
+    Rotate { name: String },
+}
+
 #[derive(Args)]
 pub struct NewAgent {
     name: String,
@@ -126,30 +135,28 @@ pub struct NewAgent {
     /// Also serve it at /mcp/TOKEN, for a client with no field for a token
     #[arg(long)]
     token_in_url: bool,
+    /// Ask about its writes aloud on this satellite, or on "all"
+    #[arg(long = "satellite", value_name = "ID", value_delimiter = ',')]
+    satellites: Vec<String>,
+    /// Let whoever sits at its MCP client approve there, except for openings
+    #[arg(long)]
+    client_prompt: bool,
 }
 
 impl From<NewAgent> for AgentSettings {
     fn from(new: NewAgent) -> Self {
-        let NewAgent {
-            name,
-            scopes,
-            areas,
-            labels,
-            devices,
-            grants,
-            calls_per_minute,
-            token_in_url,
-        } = new;
         Self {
-            name,
-            scopes,
-            areas,
-            labels,
-            devices,
-            grants,
-            calls_per_minute,
-            token_in_url,
+            name: new.name,
+            scopes: new.scopes,
             token_env: None,
+            token_in_url: new.token_in_url,
+            calls_per_minute: new.calls_per_minute,
+            areas: new.areas,
+            labels: new.labels,
+            devices: new.devices,
+            grants: new.grants,
+            satellites: Satellites(new.satellites),
+            client_prompt: new.client_prompt,
         }
     }
 }

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::Path;
 
-use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::args::InitArgs;
@@ -44,12 +43,16 @@ pub async fn run(path: &Path, args: InitArgs, output: &Output) -> Result<Exit, E
     let text = settings(url.as_str(), &state_dir, &key);
     let config = Config::parse(&text, folder)?;
     app::keep_home_assistant_token(&config, home_assistant(&config)?, &token).await?;
-    let approver_token = app::keep_new_approver_token(&config, APPROVER).await?;
+    let issued = app::ask(&config, app::Request::RotateApprover(APPROVER.into())).await?;
+    let issued: serde_json::Value = serde_json::from_str(issued.get()).unwrap_or_default();
     store::create_state_dir(folder)
         .and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()))
         .map_err(|error| SettingsError::in_file(&path, error))?;
 
-    let (path, token) = (path.to_string_lossy(), approver_token.expose_secret());
+    let (path, token) = (
+        path.to_string_lossy(),
+        issued.get("approver_token").and_then(|token| token.as_str()).unwrap_or_default(),
+    );
     if output.json {
         output.show(&json!({ "settings": path, "approver": APPROVER, "approver_token": token }))?;
     } else {
@@ -105,7 +108,7 @@ url = {url}
 [vault]
 {vault_key}
 
-[[approvers]]             # the hash of this person's token is in the vault
+[[approvers]]             # `hearthgate approver rotate {APPROVER}` makes a new token
 name = "{APPROVER}"
 "#
     )

@@ -61,6 +61,7 @@ async fn run(command: Command, path: &Path, output: &Output) -> Result<Exit, Err
         Command::Call { tool, arguments, agent } => {
             Request::Call { agent, tool, arguments: tool_arguments(arguments)? }
         }
+        Command::Approver(args::ApproverCommand::Rotate { name }) => Request::RotateApprover(name),
         Command::Pending(credential) => Request::Pending { token: credential.token()? },
         Command::Approve { id, credential } => {
             let token = match credential.token()? {

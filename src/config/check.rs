@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{AgentSettings, Config, Home, SettingsError};
+use super::{AgentSettings, ApproverSettings, Config, Home, Satellites, SettingsError};
 use crate::model::{Kind, text};
 
 impl Config {
@@ -10,6 +10,8 @@ impl Config {
         self.agents.iter().try_for_each(AgentSettings::check)?;
         distinct("agents", self.agents.iter().map(|agent| &agent.name))?;
         distinct("approvers", self.approvers.iter().map(|person| &person.name))?;
+        self.approvers.iter().try_for_each(ApproverSettings::check)?;
+        distinct("ha_user of approvers", self.approvers.iter().flat_map(|person| &person.ha_user))?;
         self.home.check()?;
         if let Some(ha) = &self.home_assistant {
             device_ids("home_assistant.codes_env", ha.codes_env.keys())?;
@@ -53,7 +55,29 @@ impl AgentSettings {
             self.areas.iter().chain(&self.labels).all(|name| !text::fold(name).is_empty()),
             &format!("{agent}: an area or label is blank"),
         )?;
+        require(
+            self.satellites
+                .0
+                .iter()
+                .all(|id| id == Satellites::ALL || id.starts_with("assist_satellite.")),
+            &format!("{agent}: satellites is \"all\", or ids such as assist_satellite.kitchen"),
+        )?;
         device_ids(&agent, self.devices.iter().chain(&self.grants))
+    }
+}
+
+impl ApproverSettings {
+    pub fn check(&self) -> Result<(), SettingsError> {
+        let person = format!("approver {}", text::quoted(&self.name));
+        require(
+            (1..=64).contains(&self.name.trim().chars().count())
+                && text::one_line(&self.name) == self.name,
+            &format!("{person}: a name is one line of 1 to 64 characters"),
+        )?;
+        require(
+            self.phone.is_none() || self.ha_user.is_some(),
+            &format!("{person}: a phone needs ha_user too, so that a tap can be told to be theirs"),
+        )
     }
 }
 

@@ -18,6 +18,10 @@ impl Config {
         let mut config: Self = serde_path_to_error::deserialize(input)
             .map_err(|error| explain(toml, &error.path().to_string(), error.inner()))?;
         config.anchor_paths(folder);
+        // A household that names no owner has the first approver as one.
+        if !config.approvers.iter().any(|person| person.owner) {
+            config.approvers.iter_mut().take(1).for_each(|first| first.owner = true);
+        }
         config.check()?;
         Ok(config)
     }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
 pub use file::{default_path, read_text};
-pub use people::{AgentSettings, ApproverSettings, Permit};
+pub use people::{AgentSettings, ApproverSettings, Permit, Satellites};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

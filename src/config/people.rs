@@ -23,6 +23,10 @@ pub struct AgentSettings {
     pub devices: Vec<String>,
     /// Devices that it sees even if they are not exposed.
     pub grants: Vec<String>,
+    /// Where its writes are asked aloud.
+    pub satellites: Satellites,
+    /// Whoever sits at its MCP client may approve there.
+    pub client_prompt: bool,
 }
 
 impl Default for AgentSettings {
@@ -37,6 +41,8 @@ impl Default for AgentSettings {
             labels: Vec::new(),
             devices: Vec::new(),
             grants: Vec::new(),
+            satellites: Satellites::default(),
+            client_prompt: false,
         }
     }
 }
@@ -50,6 +56,47 @@ pub struct ApproverSettings {
     pub realms: Vec<Realm>,
     /// The agents that this person decides for. Empty means all.
     pub agents: Vec<String>,
+    /// The id of their Home Assistant user.
+    pub ha_user: Option<String>,
+    /// Their companion app, such as `notify.mobile_app_pixel`.
+    pub phone: Option<String>,
+    /// Manages agents and approvers in the panel, and is told of failures.
+    pub owner: bool,
+}
+
+impl ApproverSettings {
+    pub fn decides(&self, agent: &str, realm: Realm) -> bool {
+        self.realms.contains(&realm)
+            && (self.agents.is_empty()
+                || self.agents.iter().any(|name| name.eq_ignore_ascii_case(agent)))
+    }
+}
+
+/// Satellite ids, or `"all"`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Satellites(pub Vec<String>);
+
+impl Satellites {
+    pub const ALL: &str = "all";
+
+    pub fn include(&self, satellite: &str) -> bool {
+        self.0.iter().any(|named| named == Self::ALL || named == satellite)
+    }
+}
+
+impl<'de> Deserialize<'de> for Satellites {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected \"all\" or a list of satellite ids")]
+        enum Typed {
+            One(String),
+            Several(Vec<String>),
+        }
+        Ok(Self(match Typed::deserialize(input)? {
+            Typed::One(one) => vec![one],
+            Typed::Several(several) => several,
+        }))
+    }
 }
 
 impl Default for ApproverSettings {
@@ -59,6 +106,9 @@ impl Default for ApproverSettings {
             token_env: None,
             realms: vec![Realm::Family],
             agents: Vec::new(),
+            ha_user: None,
+            phone: None,
+            owner: false,
         }
     }
 }

@@ -1,67 +1,84 @@
-//! The people who may say yes.
+//! Who is deciding, and what they may decide.
 
 use std::sync::Arc;
 
-use crate::audit::Audit;
+use super::Proposal;
+use crate::access::Scope;
 use crate::config::ApproverSettings;
-use crate::crypto::{self, Digest};
-use crate::model::{Code, Realm, Refusal};
+use crate::model::{Action, Realm};
 
-/// A permitted person, deciding on one channel.
+/// Someone who is permitted to decide, on one channel.
 #[derive(Clone, Debug)]
 pub struct Approver {
-    person: Arc<ApproverSettings>,
+    name: String,
     channel: &'static str,
+    standing: Standing,
+}
+
+#[derive(Clone, Debug)]
+enum Standing {
+    Known(Arc<ApproverSettings>),
+    /// Whoever is at one agent's speaker or screen. It may be a child or a guest.
+    Bystander {
+        agent: String,
+    },
 }
 
 impl Approver {
+    pub(super) fn known(person: Arc<ApproverSettings>, channel: &'static str) -> Self {
+        Self { name: person.name.clone(), channel, standing: Standing::Known(person) }
+    }
+
+    /// Whoever is in a satellite's room, if the owner named that satellite for this agent.
+    pub fn in_room(scope: &Scope, satellite: &str) -> Option<Self> {
+        let named = scope.settings().satellites.include(satellite);
+        named.then(|| Self::bystander(scope, format!("someone at {satellite}"), "voice"))
+    }
+
+    /// Whoever sits at the MCP client, if the owner set this agent up so.
+    pub fn at_client(scope: &Scope) -> Option<Self> {
+        let set_up = scope.settings().client_prompt;
+        set_up.then(|| Self::bystander(scope, "someone at the client".into(), "client prompt"))
+    }
+
+    fn bystander(scope: &Scope, name: String, channel: &'static str) -> Self {
+        Self {
+            name,
+            channel,
+            standing: Standing::Bystander { agent: scope.caller().name().into() },
+        }
+    }
+
     pub fn name(&self) -> &str {
-        &self.person.name
+        &self.name
     }
 
     pub fn channel(&self) -> &'static str {
         self.channel
     }
 
-    /// Whether this person may see and decide this agent's writes in this realm.
+    /// Absent for a bystander.
+    pub fn person(&self) -> Option<&ApproverSettings> {
+        match &self.standing {
+            Standing::Known(person) => Some(person),
+            Standing::Bystander { .. } => None,
+        }
+    }
+
+    /// Whether they may see and refuse this agent's writes in this realm.
     pub fn decides(&self, agent: &str, realm: Realm) -> bool {
-        decides(&self.person, agent, realm)
-    }
-}
-
-pub struct Approvers(Vec<(Arc<ApproverSettings>, Option<Digest>)>);
-
-impl Approvers {
-    /// Each person comes with the hash of their token, if they have one.
-    pub fn new(people: Vec<(ApproverSettings, Option<Digest>)>) -> Self {
-        Self(people.into_iter().map(|(person, hash)| (Arc::new(person), hash)).collect())
+        match &self.standing {
+            Standing::Known(person) => person.decides(agent, realm),
+            Standing::Bystander { agent: own } => own == agent,
+        }
     }
 
-    pub fn sign_in(
-        &self,
-        token: &str,
-        channel: &'static str,
-        audit: &Audit,
-    ) -> Result<Approver, Refusal> {
-        let hash = Some(crypto::sha256(token));
-        let Some((person, _)) = self.0.iter().find(|(_, known)| *known == hash) else {
-            audit.refuse(None, &format!("approver sign-in ({channel})"), Code::Unauthorized);
-            return Err(Refusal::new(
-                Code::Unauthorized,
-                "This needs an approver's token. An agent's will not do.",
-            ));
-        };
-        Ok(Approver { person: person.clone(), channel })
+    /// Only a known person can say yes to an opening.
+    pub fn may_approve(&self, agent: &str, action: &Action) -> bool {
+        self.decides(agent, action.realm()) && (self.person().is_some() || !action.is_opening())
     }
 
-    /// Whether someone who holds a token may decide this agent's writes in this realm.
-    pub fn token_holder_decides(&self, agent: &str, realm: Realm) -> bool {
-        self.0.iter().any(|(person, hash)| hash.is_some() && decides(person, agent, realm))
+    pub fn may_see(&self, proposal: &Proposal) -> bool {
+        self.decides(proposal.caller.name(), proposal.action.realm())
     }
-}
-
-fn decides(person: &ApproverSettings, agent: &str, realm: Realm) -> bool {
-    person.realms.contains(&realm)
-        && (person.agents.is_empty()
-            || person.agents.iter().any(|name| name.eq_ignore_ascii_case(agent)))
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use super::{
     Approver, Confirmed, Proposal, Stage, Token, records, strikes::Strikes, token::Signer,
@@ -18,6 +19,7 @@ use crate::crypto::Digest;
 use crate::model::{Action, Code, Receipt, Refusal, Status, StepResult, wire_name};
 use crate::store::{Db, Store, StoreError, Survives, WriteRow};
 
+const PAUSED: &str = "writes_paused";
 const MAX_OPEN: usize = 1024;
 /// For agents with a rate limit.
 const MAX_OPEN_PER_AGENT: usize = 32;
@@ -44,6 +46,8 @@ pub struct Book {
     signer: Signer,
     open: Mutex<HashMap<String, Arc<Proposal>>>,
     strikes: Mutex<Strikes>,
+    /// Whether the owner has paused all writes. It also marks each change to the book.
+    paused: watch::Sender<bool>,
     tell: Box<dyn Fn(Notice) + Send + Sync>,
 }
 
@@ -54,7 +58,7 @@ impl Book {
         lifetime: Duration,
         tell: impl Fn(Notice) + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let (open, strikes) = Default::default();
+        let (open, strikes, paused) = Default::default();
         Arc::new(Self {
             store,
             audit,
@@ -62,12 +66,14 @@ impl Book {
             signer: Signer::new(),
             open,
             strikes,
+            paused,
             tell: Box::new(tell),
         })
     }
 
     /// Ends what the last run left open. Only the state folder's owner may call it.
     pub async fn recover(&self) -> Result<(), StoreError> {
+        self.paused.send_replace(self.store.read(|tx| tx.choice(PAUSED)).await?);
         let audit = self.audit.clone();
         for row in self.store.write(move |tx| records::close_unfinished(tx, &audit)).await? {
             let Receipt { status, preview, message, .. } = row.receipt;
@@ -81,6 +87,27 @@ impl Book {
         Ok(())
     }
 
+    /// The owner's switch. While it is on, nothing is proposed, approved or redeemed.
+    pub async fn set_paused(self: &Arc<Self>, paused: bool, by: String) -> Result<(), Refusal> {
+        self.change(move |book, db| {
+            // A pause holds even if the disk fails. Only its end must be recorded first.
+            book.paused.send_modify(|now| *now |= paused);
+            let event = if paused { Event::WritesPaused } else { Event::WritesResumed };
+            db.write(Survives::PowerCut, |tx| {
+                tx.save_choice(PAUSED, &paused)?;
+                book.audit.append(tx, Entry { approver: Some(by), ..event.entry("All writes.") })
+            })?;
+            book.paused.send_replace(paused);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Holds whether all writes are paused, and is marked at every change of any write.
+    pub fn changes(&self) -> watch::Receiver<bool> {
+        self.paused.subscribe()
+    }
+
     /// Stores a proposal, or finds the same one still waiting. The flag says whether it is new.
     pub async fn propose(
         self: &Arc<Self>,
@@ -89,6 +116,7 @@ impl Book {
         request: Digest,
     ) -> Result<(Arc<Proposal>, bool), Refusal> {
         self.change(move |book, db| {
+            book.not_paused()?;
             let waiting = book.unspent();
             let own = || waiting.iter().filter(|open| open.caller.is(scope.caller()));
             if let Some(same) = own().find(|open| open.action == *action) {
@@ -137,6 +165,13 @@ impl Book {
     ) -> Result<(Arc<Proposal>, Token), Refusal> {
         self.change(move |book, db| {
             let proposal = book.undecided(db, Some(&approver), &id)?;
+            book.not_paused()?;
+            if !approver.may_approve(proposal.caller.name(), &proposal.action) {
+                return Err(Refusal::new(
+                    Code::Forbidden,
+                    "Only a known person can approve an opening.",
+                ));
+            }
             match proposal.stage() {
                 Stage::Approved(by) if by.name() != approver.name() => {
                     return Err(Refusal::new(
@@ -243,6 +278,7 @@ impl Book {
                 _ => return Err(already(&proposal.receipt())),
             };
             still_valid(&proposal)?;
+            book.not_paused()?;
             if *present != proposal.action {
                 let message =
                     "The device, scene or script has changed since the preview. Propose it again.";
@@ -293,7 +329,22 @@ impl Book {
         job: impl FnOnce(&Self, &mut Db) -> T + Send + 'static,
     ) -> T {
         let book = self.clone();
-        self.store.run(move |db| job(&book, db)).await
+        let change = move |db: &mut Db| {
+            let result = job(&book, db);
+            book.paused.send_modify(|_| ());
+            result
+        };
+        self.store.run(change).await
+    }
+
+    fn not_paused(&self) -> Result<(), Refusal> {
+        match *self.paused.borrow() {
+            true => Err(Refusal::new(
+                Code::WritesPaused,
+                "The owner has paused all writes. Tell the user.",
+            )),
+            false => Ok(()),
+        }
     }
 
     /// A write that this approver may still decide. One that is not theirs looks like none.

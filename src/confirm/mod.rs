@@ -5,13 +5,15 @@
 
 mod approver;
 mod book;
+mod people;
 mod proposal;
 mod records;
 mod strikes;
 mod token;
 
-pub use approver::{Approver, Approvers};
+pub use approver::Approver;
 pub use book::{Book, Notice, Presented};
+pub use people::{Approvers, Person};
 pub use proposal::{Proposal, Stage};
 pub use token::Token;
 

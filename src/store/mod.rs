@@ -1,7 +1,9 @@
 //! SQLite: the file, its migrations and all SQL. Callers get typed rows and never see the driver.
 
 mod agents;
+mod approvers;
 mod audit;
+mod choices;
 mod secrets;
 mod writes;
 

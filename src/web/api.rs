@@ -8,7 +8,6 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use crate::audit::Audit;
 use crate::confirm::{Approver, Approvers};
 use crate::http::{self, Failure};
 use crate::model::Receipt;
@@ -17,15 +16,14 @@ use crate::writes::{Inbox, Writes};
 struct Api {
     approvers: Arc<Approvers>,
     writes: Writes,
-    audit: Arc<Audit>,
 }
 
-pub(super) fn routes(approvers: Arc<Approvers>, writes: Writes, audit: Arc<Audit>) -> Router {
+pub(super) fn routes(approvers: Arc<Approvers>, writes: Writes) -> Router {
     Router::new()
         .route("/api/confirmations", get(inbox))
         .route("/api/confirmations/{id}/approve", post(approve))
         .route("/api/confirmations/{id}/deny", post(deny))
-        .with_state(Arc::new(Api { approvers, writes, audit }))
+        .with_state(Arc::new(Api { approvers, writes }))
 }
 
 struct SignedIn(Approver);
@@ -35,7 +33,7 @@ impl FromRequestParts<Arc<Api>> for SignedIn {
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, Failure> {
         let token = http::bearer(&parts.headers).unwrap_or_default();
-        Ok(Self(api.approvers.sign_in(token, "api", &api.audit)?))
+        Ok(Self(api.approvers.sign_in(token, "api")?))
     }
 }
 

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use axum::{Json, Router, routing::get};
 use serde_json::json;
 
-use crate::{audit::Audit, confirm::Approvers, writes::Writes};
+use crate::{confirm::Approvers, writes::Writes};
 
-pub fn routes(approvers: Arc<Approvers>, writes: Writes, audit: Arc<Audit>) -> Router {
+pub fn routes(approvers: Arc<Approvers>, writes: Writes) -> Router {
     // Only this process: a watchdog must not restart it because a source is down.
     let health = get(|| async { Json(json!({ "status": "ok" })) });
-    Router::new().route("/healthz", health).merge(api::routes(approvers, writes, audit))
+    Router::new().route("/healthz", health).merge(api::routes(approvers, writes))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
-use crate::confirm::{Approver, Approvers, Notice, Proposal};
+use crate::confirm::{Approver, Approvers, Notice, Person, Proposal};
 use crate::model::Action;
 
 const NOTICES_KEPT: usize = 20;
@@ -26,7 +26,7 @@ pub struct TokenHolders(pub Arc<Approvers>);
 
 impl Channel for TokenHolders {
     fn place(&self, agent: &str, action: &Action) -> Option<String> {
-        let reachable = self.0.token_holder_decides(agent, action.realm());
+        let reachable = self.0.deciding(agent, action.realm()).iter().any(Person::has_token);
         reachable.then(|| "the approval API or `hearthgate approve`".to_owned())
     }
 }

@@ -2,6 +2,7 @@
 
 mod channel;
 mod execute;
+mod household;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,10 +16,11 @@ use crate::crypto::Digest;
 use crate::home::Home;
 use crate::model::{Action, Code, DeviceId, Reader, Receipt, Refusal, Status, local_time, text};
 pub use channel::{Channel, Channels, TokenHolders};
+pub use household::{Household, Phone, User};
 
 #[derive(Clone)]
 pub struct Writes {
-    book: Arc<Book>,
+    pub book: Arc<Book>,
     home: Arc<Home>,
     channels: Arc<Channels>,
     running: TaskTracker,
@@ -129,8 +131,7 @@ impl Writes {
         let zone = self.home.mirror.zone();
         let theirs = |proposal: &Arc<Proposal>| {
             matches!(proposal.stage(), Stage::Pending)
-                && approver
-                    .is_none_or(|by| by.decides(proposal.caller.name(), proposal.action.realm()))
+                && approver.is_none_or(|by| by.may_see(proposal))
         };
         let confirmations =
             self.book.unspent().into_iter().filter(theirs).map(|proposal| Waiting {

@@ -6,6 +6,18 @@ CREATE TABLE agents (
     token_hash BLOB -- null once revoked
 ) STRICT;
 
+-- Approvers added in the panel. A row with no settings holds the token of one from the settings file.
+CREATE TABLE approvers (
+    name TEXT PRIMARY KEY, -- in lower case
+    settings TEXT,
+    token_hash BLOB
+) STRICT;
+
+CREATE TABLE choices (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) STRICT;
+
 CREATE TABLE secrets (
     name TEXT PRIMARY KEY,
     sealed BLOB NOT NULL
