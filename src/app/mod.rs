@@ -4,6 +4,7 @@ mod control;
 mod credentials;
 mod doctor;
 mod folder;
+mod panel;
 mod serve;
 mod setup;
 

@@ -51,7 +51,7 @@ impl Running {
             .map_err(|error| Error::Failed(format!("cannot listen on {}: {error}", http.listen)))?;
         let address = listener.local_addr()?;
         let router = mcp::routes(app.agents.clone(), app.audit.clone(), app.tools.clone())
-            .merge(web::routes(app.approvers.clone(), app.writes.clone()));
+            .merge(web::routes(app.web_parts(http)));
         let scheme = if tls.is_some() { "https" } else { "http" };
         let server = Server { router, guard: Guard::new(&http.allowed_hosts), tls };
         let running = Self::own(app, ownership, Some((server, listener))).await?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::args::AgentCommand;
 use super::output::{self, Exit, Output};
 use crate::app::{self, Error, Request};
-use crate::config::{AgentSettings, Config, Http};
+use crate::config::{AgentSettings, Config};
 
 #[derive(Deserialize)]
 struct Issued {
@@ -51,7 +51,7 @@ pub async fn run(
 }
 
 fn ready(config: &Config, path: &Path, Issued { agent, token }: Issued) -> std::io::Result<Ready> {
-    let url = config.http.as_ref().map(mcp_url);
+    let url = config.http.as_ref().map(|http| http.base_url() + "/mcp");
     let server = match &url {
         Some(url) => {
             json!({ "type": "http", "url": url, "headers": { "Authorization": format!("Bearer {token}") } })
@@ -79,18 +79,5 @@ fn in_words(Ready { name, token, url_with_token, client_settings, .. }: &Ready) 
     format!(
         "The token of {name}. It is shown only this once:\n\n  {token}\n\nSettings for its MCP client:\n\n{client_settings:#}{}",
         in_url.unwrap_or_default()
-    )
-}
-
-fn mcp_url(http: &Http) -> String {
-    let scheme = if http.cert_file.is_some() { "https" } else { "http" };
-    if !http.listen.ip().is_unspecified() {
-        return format!("{scheme}://{}/mcp", http.listen);
-    }
-    let host = gethostname::gethostname().to_string_lossy().into_owned();
-    format!(
-        "{scheme}://{}.local:{}/mcp",
-        host.split('.').next().unwrap_or_default(),
-        http.listen.port()
     )
 }

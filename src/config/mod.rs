@@ -37,7 +37,7 @@ pub struct Config {
     pub supplied: HashMap<String, SecretString>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
     #[serde(deserialize_with = "listen_address")]
@@ -45,13 +45,49 @@ pub struct Http {
     pub allowed_hosts: Vec<String>,
     pub cert_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,
+    pub panel: Panel,
+    /// Where other machines reach this port, for links and client settings.
+    #[serde(deserialize_with = "some_web_address")]
+    pub public_url: Option<Url>,
 }
 
 impl Default for Http {
     fn default() -> Self {
-        let listen = SocketAddr::from(([127, 0, 0, 1], 8765));
-        Self { listen, allowed_hosts: Vec::new(), cert_file: None, key_file: None }
+        Self {
+            listen: SocketAddr::from(([127, 0, 0, 1], 8765)),
+            allowed_hosts: Vec::new(),
+            cert_file: None,
+            key_file: None,
+            panel: Panel::default(),
+            public_url: None,
+        }
     }
+}
+
+impl Http {
+    /// `public_url`, or else the likeliest address of this port. It has no slash at its end.
+    pub fn base_url(&self) -> String {
+        let scheme = if self.cert_file.is_some() { "https" } else { "http" };
+        match &self.public_url {
+            Some(url) => url.as_str().trim_end_matches('/').to_owned(),
+            None if self.listen.ip().is_unspecified() => {
+                let host = gethostname::gethostname().to_string_lossy().into_owned();
+                let host = host.split('.').next().unwrap_or_default();
+                format!("{scheme}://{host}.local:{}", self.listen.port())
+            }
+            None => format!("{scheme}://{}", self.listen),
+        }
+    }
+}
+
+/// How much of the panel the `[http]` port serves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Panel {
+    #[default]
+    Full,
+    Approvals,
+    Off,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -186,6 +222,10 @@ pub fn parse_web_address(typed: &str) -> Result<Url, &'static str> {
 
 fn web_address<'de, D: Deserializer<'de>>(input: D) -> Result<Url, D::Error> {
     parse_web_address(&String::deserialize(input)?).map_err(Error::custom)
+}
+
+fn some_web_address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
+    web_address(input).map(Some)
 }
 
 fn listen_address<'de, D: Deserializer<'de>>(input: D) -> Result<SocketAddr, D::Error> {
