@@ -29,6 +29,11 @@ def client(gate: Gate, sdk: str, transport: str, revision: str) -> Iterator[SdkA
         yield agent
 
 
+def state_at(client: SdkAgent, uri: str) -> str:
+    (device,) = json.loads(client.read(uri))["devices"]
+    return str(device["state"])
+
+
 @pytest.mark.parametrize(("sdk", "transport", "revision"), CLIENTS)
 def test_read_and_confirmed_write(house: House, gate: Gate, client: SdkAgent, revision: str) -> None:
     house.arrange("light.turn_off", "light.bed_light", "off")
@@ -51,11 +56,11 @@ def test_read_and_confirmed_write(house: House, gate: Gate, client: SdkAgent, re
 def test_a_subscriber_hears_of_its_device_only(house: House, client: SdkAgent) -> None:
     uri = "hearthgate://device/light.bed_light"
     house.arrange("light.turn_off", "light.bed_light", "off")
-    eventually(lambda: json.loads(client.read(uri))["state"], "off")
+    eventually(lambda: state_at(client, uri), "off")
     client.subscribe(uri)
 
     house.call("light.toggle", "light.kitchen_lights")
     house.call("light.turn_on", "light.bed_light")
 
     eventually(lambda: set(client.updates()), {uri})
-    assert json.loads(client.read(uri))["state"] == "on"
+    assert state_at(client, uri) == "on"

@@ -53,17 +53,17 @@ def test_a_light_that_answers_late_is_running_and_then_done(house: House, whole_
 
 
 @pytest.mark.usefixtures("silent_porch_light")
-def test_a_light_that_drops_out_before_the_yes_is_not_sent_to(house: House, whole_house: Gate) -> None:
+def test_a_light_that_drops_out_before_the_yes_is_refused(house: House, whole_house: Gate) -> None:
     agent = whole_house.agent()
     proposal = agent.propose("toggle_device", name="Porch Light", state="on")
     house.publish("rig/porch/availability", "offline")
     eventually(lambda: agent.device(PORCH)["state"], "unavailable")
 
     token = whole_house.approve(proposal)
-    receipt = agent.call("toggle_device", name="Porch Light", state="on", confirmation_token=token)
+    error = agent.refusal("toggle_device", name="Porch Light", state="on", confirmation_token=token)
 
-    assert receipt["status"] == "failed"
-    assert [result["sent"] for result in receipt["results"]] == [False]
+    assert error["code"] == "unavailable"
+    assert agent.status(proposal) != "done"
 
 
 def test_a_jammed_lock_fails(house: House, whole_house: Gate) -> None:
@@ -88,10 +88,11 @@ def test_a_wrong_alarm_code_fails_without_being_shown(house: House, serve: Serve
     assert "97531864" not in f"{receipt} {gate.log()} {gate.run('audit').stdout}"
 
 
-def test_a_state_that_is_only_assumed_is_said_to_be_so(house: House, whole_house: Gate) -> None:
+def test_a_state_that_is_only_assumed_ends_unknown(house: House, whole_house: Gate) -> None:
     house.arrange("switch.turn_on", "switch.decorative_lights", "on")
 
     (result,) = whole_house.write("toggle_device", name="Decorative Lights", state="off")["results"]
 
     assert house.state("switch.decorative_lights") == "off"
-    assert "assume" in result["note"]
+    assert (result["status"], result["sent"]) == ("unknown", True)
+    assert "does not report its state" in result["note"]

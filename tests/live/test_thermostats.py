@@ -15,7 +15,7 @@ def test_a_reading_has_its_unit_and_limits(gate: Gate) -> None:
 
     assert (thermostat["target_temperature"], thermostat["current_temperature"]) == (21, 22)
     assert thermostat["unit"] == "°C"
-    assert thermostat["limits"]["temperature"] == [7, 35]
+    assert [thermostat["limits"][key] for key in ("min", "max", "unit")] == [7, 35, "°C"]
 
 
 @pytest.mark.parametrize(

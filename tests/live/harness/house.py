@@ -26,7 +26,7 @@ class House:
     def start(self) -> None:
         exports = subprocess.run([RIG / "ha-up.sh"], check=True, stdout=subprocess.PIPE, text=True).stdout
         rig = dict(shlex.split(line)[1].split("=", 1) for line in exports.splitlines())
-        self.url, self.token, self.log = rig["HA_URL"], rig["HA_TOKEN"], Path(rig["HA_LOG"])
+        self.url, self.token = rig["HA_URL"], rig["HA_TOKEN"]
         self.http = httpx2.Client(base_url=self.url, headers={"Authorization": f"Bearer {self.token}"}, timeout=30)
 
     @contextmanager
@@ -80,9 +80,6 @@ class House:
 
     def attributes(self, entity_id: str) -> Json:
         return dict(self.http.get(f"/api/states/{entity_id}").raise_for_status().json()["attributes"])
-
-    def refused_logins(self) -> int:
-        return self.log.read_text().count("Login attempt or request with invalid authentication")
 
     @contextmanager
     def entry(self, registry: str, name: str, **fields: Any) -> Iterator[str]:
