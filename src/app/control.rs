@@ -156,9 +156,9 @@ impl App {
             Request::Call { agent, tool, arguments } => {
                 let result = self
                     .tools
-                    .call(&self.agents.local(agent.as_deref())?, &tool, arguments)
+                    .call(&self.agents.local(agent.as_deref())?, &tool, arguments, false)
                     .await?;
-                RawValue::from_string(result).map_err(unreadable)
+                RawValue::from_string(result.json).map_err(unreadable)
             }
             Request::Pending { token } => raw(&self.writes.inbox(anyone(token)?.as_ref())),
             Request::Approve { id, token } => {

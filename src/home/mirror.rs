@@ -57,6 +57,8 @@ struct SourceState {
     name: &'static str,
     health: Health,
     loaded: bool,
+    /// The causes logged since it was last live.
+    logged: Vec<String>,
     stale_since: Timestamp,
 }
 
@@ -99,6 +101,7 @@ impl Mirror {
             name,
             health: Health::Connecting,
             loaded: false,
+            logged: Vec::new(),
             stale_since: Timestamp::now(),
         });
         self.settled.send_replace(false);
@@ -194,6 +197,16 @@ impl House {
 }
 
 impl SourceState {
+    fn news(&mut self) -> Option<String> {
+        let Some(outage) = self.outage() else {
+            self.logged.clear();
+            return Some(format!("{} is connected.", self.name));
+        };
+        let is_new = !self.logged.contains(&outage) && self.logged.len() < 16;
+        self.logged.extend(is_new.then(|| outage.clone()));
+        is_new.then_some(outage)
+    }
+
     fn outage(&self) -> Option<String> {
         match &self.health {
             Health::Live => None,
@@ -291,11 +304,12 @@ impl Feed {
         }
     }
 
-    /// Logs once when the source goes down, and once when it is back.
+    /// Logs each cause of an outage once, and once that the source is back.
     pub fn set_health(&self, health: Health) {
         let mut house = self.mirror.house.write();
         let Some(source) = house.sources.get_mut(self.source) else { return };
-        let (name, was) = (source.name, std::mem::replace(&mut source.health, health.clone()));
+        let was = std::mem::replace(&mut source.health, health.clone());
+        let news = (was != health).then(|| source.news()).flatten();
         source.loaded |= health == Health::Live;
         if was == Health::Live {
             source.stale_since = Timestamp::now();
@@ -303,11 +317,13 @@ impl Feed {
         let settled = house.sources.iter().all(|source| source.health != Health::Connecting);
         drop(house);
         self.mirror.settled.send_replace(settled);
-        match (was, health) {
-            (Health::Down(_), Health::Down(_)) | (Health::Live, Health::Live) => return,
-            (_, Health::Down(why)) => tracing::warn!("{name} {why}"),
-            _ => tracing::info!("{name} is connected"),
+        match (news, &health) {
+            (Some(news), Health::Live) => tracing::info!("{news}"),
+            (Some(news), _) => tracing::warn!("{news}"),
+            (None, _) => {}
         }
-        self.mirror.watchers.wake_all();
+        if (was == Health::Live) != (health == Health::Live) {
+            self.mirror.watchers.wake_all();
+        }
     }
 }

@@ -7,6 +7,7 @@ use rmcp::model::*;
 use rmcp::service::{RequestContext, RoleServer, SubscriptionContext};
 use rmcp::{ErrorData, ServerHandler};
 
+use super::elicitation::{self, Outcome};
 use super::resources::{self, Subscriptions};
 use crate::access::{Caller, Scope};
 use crate::model::Refusal;
@@ -99,9 +100,13 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let caller = self.caller(&context.extensions)?;
-        let call = self.tools.call(caller, &request.name, request.arguments.unwrap_or_default());
+        let call =
+            elicitation::call(&self.tools, caller, request, &context, self.session.is_some());
         let result = match context.ct.run_until_cancelled(Box::pin(call)).await {
-            Some(Ok(json)) => CallToolResult::success(vec![ContentBlock::text(json)]),
+            Some(Ok(Outcome::InputRequired(ask))) => return Ok(ask.into()),
+            Some(Ok(Outcome::Result(json))) => {
+                CallToolResult::success(vec![ContentBlock::text(json)])
+            }
             Some(Err(refusal)) => {
                 CallToolResult::error(vec![ContentBlock::text(refusal.to_json().to_string())])
             }

@@ -1,5 +1,6 @@
 //! MCP: Streamable HTTP, HTTP+SSE and stdio, over the one tool table. Only this module knows rmcp.
 
+mod elicitation;
 mod handler;
 mod lines;
 mod messages;

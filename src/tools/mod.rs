@@ -19,7 +19,7 @@ use crate::confirm::Token;
 use crate::crypto;
 use crate::home::{Home, Target, View, Wish};
 use crate::model::{Code, Refusal, text};
-use crate::writes::Writes;
+use crate::writes::{Question, Writes};
 pub use devices::device_status;
 pub use reference::reference;
 
@@ -67,6 +67,13 @@ pub fn for_scope(scope: &Scope) -> impl Iterator<Item = &'static Tool> {
     TOOLS.into_iter().filter(|tool| scope.has(tool.needs))
 }
 
+pub struct Reply {
+    /// One compact JSON object.
+    pub json: String,
+    /// For a write that the person at the client may approve.
+    pub question: Option<Question>,
+}
+
 pub struct Tools {
     pub home: Arc<Home>,
     writes: Writes,
@@ -78,15 +85,16 @@ impl Tools {
         Self { home, writes, audit }
     }
 
-    /// Gives the result as one compact JSON object.
+    /// `has_prompt` says whether the caller's client can put a question to its user.
     pub async fn call(
         &self,
         caller: &Caller,
         name: &str,
         arguments: Arguments,
-    ) -> Result<String, Refusal> {
+        has_prompt: bool,
+    ) -> Result<Reply, Refusal> {
         let tool = TOOLS.into_iter().find(|tool| tool.name == name);
-        let result = self.dispatch(caller, name, tool, arguments).await;
+        let result = self.dispatch(caller, name, tool, arguments, has_prompt).await;
         // A read that finds nothing is no event, and must not wear the disk.
         if let Err(Refusal { code, .. }) = result
             && (tool.is_some_and(Tool::writes)
@@ -101,46 +109,68 @@ impl Tools {
         result
     }
 
+    /// Passes on what was said to a [`Reply`]'s question, and gives the write's status.
+    pub async fn answer(
+        &self,
+        caller: &Caller,
+        id: String,
+        yes: Option<bool>,
+    ) -> Result<String, Refusal> {
+        let scope = caller.admit()?;
+        let wait = within_patience(&scope, RECEIPT_WAIT);
+        Ok(compact(&self.writes.answer(&scope, id, yes, wait).await?))
+    }
+
+    /// Completes when a [`Reply`]'s question needs no answer any more.
+    pub async fn settled(&self, caller: &Caller, id: &str) {
+        if let Ok(scope) = caller.scope() {
+            self.writes.settled(&scope, id).await;
+        }
+    }
+
     async fn dispatch(
         &self,
         caller: &Caller,
         name: &str,
         tool: Option<&Tool>,
         arguments: Arguments,
-    ) -> Result<String, Refusal> {
+        has_prompt: bool,
+    ) -> Result<Reply, Refusal> {
         let scope = caller.admit()?;
         let tool =
             tool.filter(|tool| scope.has(tool.needs)).ok_or_else(|| no_such_tool(&scope, name))?;
         let mut arguments = arguments::tidy(&tool.schema, arguments)?;
-        let within_patience = |wait: Duration| {
-            if scope.settings().token_in_url { wait.min(HASTY_WAIT) } else { wait }
-        };
         self.home.mirror.ready().await;
-        match tool.kind {
-            Kind::Read(read) => read(&self.home.mirror.view(&scope), arguments),
+        let mut question = None;
+        let json = match tool.kind {
+            Kind::Read(read) => read(&self.home.mirror.view(&scope), arguments)?,
             Kind::Propose(wanted) => {
                 let token = arguments.remove(changes::TOKEN);
                 arguments.sort_keys();
                 let request = crypto::sha256(compact(&(tool.name, &arguments)));
                 if let Some(token) = token {
                     let token = Token::presented(token.as_str().unwrap_or_default());
-                    return Ok(compact(
-                        &self
-                            .writes
-                            .redeem(&scope, token, request, within_patience(RECEIPT_WAIT))
-                            .await?,
-                    ));
+                    let wait = within_patience(&scope, RECEIPT_WAIT);
+                    compact(&self.writes.redeem(&scope, token, request, wait).await?)
+                } else {
+                    let (target, wish) = wanted(arguments)?;
+                    let action = self.home.plan(&scope, &target, &wish).await?;
+                    let proposed = self.writes.propose(&scope, action, request, has_prompt).await?;
+                    question = self.writes.question(&scope, &proposed).filter(|_| has_prompt);
+                    compact(&proposed)
                 }
-                let (target, wish) = wanted(arguments)?;
-                let action = self.home.plan(&scope, &target, &wish).await?;
-                Ok(compact(&self.writes.propose(&scope, action, request).await?))
             }
             Kind::Confirmation => {
                 let (id, wait) = changes::confirmation(arguments)?;
-                Ok(compact(&self.writes.status(&scope, &id, within_patience(wait)).await?))
+                compact(&self.writes.status(&scope, &id, within_patience(&scope, wait)).await?)
             }
-        }
+        };
+        Ok(Reply { json, question })
     }
+}
+
+fn within_patience(scope: &Scope, wait: Duration) -> Duration {
+    if scope.settings().token_in_url { wait.min(HASTY_WAIT) } else { wait }
 }
 
 /// The same for a tool that does not exist as for one out of scope.

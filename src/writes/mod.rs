@@ -3,6 +3,7 @@
 mod channel;
 mod execute;
 mod household;
+mod prompt;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +18,7 @@ use crate::home::Home;
 use crate::model::{Action, Code, DeviceId, Reader, Receipt, Refusal, Status, local_time, text};
 pub use channel::{Channel, Channels, TokenHolders};
 pub use household::{Household, Phone, User};
+pub use prompt::Question;
 
 #[derive(Clone)]
 pub struct Writes {
@@ -65,10 +67,11 @@ impl Writes {
         scope: &Scope,
         action: Allowed<Action>,
         request: Digest,
+        client_has_prompt: bool,
     ) -> Result<Proposed, Refusal> {
         let (channels, places): (Vec<_>, Vec<_>) =
             self.channels.reachable(scope.caller().name(), &action).into_iter().unzip();
-        if channels.is_empty() {
+        if channels.is_empty() && !(client_has_prompt && prompt::may_ask(scope, &action)) {
             let message = "Nobody can be asked to approve this, so nothing was done. The owner must keep \
                            `hearthgate serve` running, with an approver for this agent.";
             return Err(Refusal::new(Code::NoChannel, message));
