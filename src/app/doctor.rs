@@ -137,6 +137,11 @@ async fn probe_house(app: &App, agents: &[AgentSummary], report: &mut Report) ->
             _ => report.add(name, Level::Ok, "Connected."),
         }
     }
+    if let Some(household) = &app.household {
+        for bypass in household.bypasses().await {
+            report.add("bypass", Level::Warning, bypass);
+        }
+    }
     let stray = text::listed(mirror.stray_marks());
     if !stray.is_empty() {
         report.add(

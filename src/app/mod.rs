@@ -23,7 +23,7 @@ use crate::model::Refusal;
 use crate::store::{Store, StoreError};
 use crate::tools::Tools;
 use crate::vault::Vault;
-use crate::writes::{Channels, Writes};
+use crate::writes::{Channels, Household, Writes};
 pub use control::{Request, ask};
 use credentials::Credentials;
 pub use doctor::{Level, doctor};
@@ -71,6 +71,8 @@ struct App {
     book: Arc<Book>,
     channels: Arc<Channels>,
     home: Arc<Home>,
+    /// Absent without Home Assistant.
+    household: Option<Arc<dyn Household>>,
     writes: Writes,
     tools: Arc<Tools>,
     _sources: AbortOnDropHandle<()>,
@@ -89,11 +91,12 @@ impl App {
             Approvers::load(store.clone(), audit.clone(), credentials.approvers).await?;
 
         let mut home = Home::new(Mirror::new(config.timezone.clone(), config.home.clone()));
+        let mut hub = None;
         if let (Some(settings), Some(token)) = (&config.home_assistant, credentials.home_assistant)
         {
-            home.add_source(home_assistant::NAME, |feed| {
+            hub = Some(home.add_source(home_assistant::NAME, |feed| {
                 home_assistant::HomeAssistant::new(config, settings, token, feed)
-            })?;
+            })?);
         }
         if let Some(settings) = config.demo.as_ref().filter(|_| purpose != Purpose::Records) {
             home.add_source(demo::NAME, |feed| {
@@ -117,6 +120,7 @@ impl App {
             book,
             channels,
             home,
+            household: hub.map(|hub| hub as _),
             writes,
             tools,
             _sources,

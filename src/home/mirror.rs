@@ -15,7 +15,7 @@ use super::index::{Index, Slot};
 use super::watch::Watchers;
 use crate::access::Scope;
 use crate::config;
-use crate::model::{Device, DeviceId, local_time};
+use crate::model::{Command, Device, DeviceId, Opening, local_time};
 
 /// How long after start a read waits for a first load, in place of answering "could not look".
 const FIRST_LOAD: Duration = Duration::from_secs(4);
@@ -295,6 +295,13 @@ impl Feed {
             own.map(|entry| &entry.device.id).filter(|id| !keep(id)).cloned().collect();
         drop(house);
         gone.iter().for_each(|id| self.remove(id));
+    }
+
+    /// What a command to this device could open at worst, going by the owner's marks.
+    pub fn openings(&self, id: &str) -> Vec<Opening> {
+        let house = self.mirror.house.read();
+        let of = |device: &Arc<Device>| house.openings(device, &Command::Open, &|_| true);
+        house.device(id).map(of).unwrap_or_default()
     }
 
     pub fn set_zone(&self, zone: TimeZone) {

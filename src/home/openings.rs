@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::View;
+use super::{View, mirror::House};
 use crate::model::{Command, Device, Kind, Opening, text};
 
 /// Covers that let nobody in.
@@ -11,6 +11,15 @@ const HARMLESS_COVERS: [&str; 7] =
 
 impl View<'_> {
     pub(super) fn openings(&self, device: &Device, command: &Command) -> Vec<Opening> {
+        self.house.openings(device, command, &|member| self.scope.sees(member))
+    }
+}
+
+/// Whether whoever asks may be told of a device.
+type Sees<'a> = &'a dyn Fn(&Device) -> bool;
+
+impl House {
+    pub(super) fn openings(&self, device: &Device, command: &Command, sees: Sees) -> Vec<Opening> {
         let secures = matches!(
             command,
             Command::Lock | Command::Close | Command::Position(0) | Command::Arm(_)
@@ -20,17 +29,17 @@ impl View<'_> {
             found.push(Opening::Itself);
         }
         if !(device.kind() == Kind::Script && *command == Command::Off) {
-            self.look_inside(device, secures, &mut found);
+            self.look_inside(device, secures, sees, &mut found);
         }
         found
     }
 
-    pub(super) fn is_marked_opening(&self, id: &str) -> bool {
-        self.house.marks.openings.iter().any(|marked| marked == id)
+    fn is_marked_opening(&self, id: &str) -> bool {
+        self.marks.openings.iter().any(|marked| marked == id)
     }
 
     fn is_marked_harmless(&self, id: &str) -> bool {
-        self.house.marks.harmless.iter().any(|marked| marked == id)
+        self.marks.harmless.iter().any(|marked| marked == id)
     }
 
     fn is_opening(&self, device: &Device, secured: bool) -> bool {
@@ -53,7 +62,7 @@ impl View<'_> {
         }
     }
 
-    fn look_inside(&self, root: &Device, secures: bool, found: &mut Vec<Opening>) {
+    fn look_inside(&self, root: &Device, secures: bool, sees: Sees, found: &mut Vec<Opening>) {
         let mut note = |opening| {
             if !found.contains(&opening) {
                 found.push(opening);
@@ -67,7 +76,7 @@ impl View<'_> {
                 continue;
             }
             let holds_marked =
-                |kind: &Kind| self.house.marks.openings.iter().any(|id| Kind::of(id) == *kind);
+                |kind: &Kind| self.marks.openings.iter().any(|id| Kind::of(id) == *kind);
             if contents.opaque || contents.unlisted.iter().any(holds_marked) {
                 note(Opening::Unreadable);
             }
@@ -79,10 +88,10 @@ impl View<'_> {
                     name: (*member.id).into(),
                     ..Device::default()
                 };
-                let present = self.house.device(&member.id);
+                let present = self.device(&member.id);
                 let device = present.map_or(&absent, |device| device);
                 if self.is_opening(device, secured) {
-                    let (name, in_scope) = (text::one_line(&device.name), self.scope.sees(device));
+                    let (name, in_scope) = (text::one_line(&device.name), sees(device));
                     note(Opening::Member { name, kind: device.kind(), in_scope });
                 }
                 match present {

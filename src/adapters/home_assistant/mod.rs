@@ -1,5 +1,7 @@
 //! Home Assistant, over one WebSocket.
 
+mod bypasses;
+mod household;
 mod replica;
 mod scripts;
 mod services;
@@ -16,7 +18,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::future::BoxFuture;
 use parking_lot::RwLock;
 use secrecy::{ExposeSecret, SecretString};
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::Instant;
 
 use crate::config::{self, Config, SettingsError};
@@ -116,6 +118,15 @@ impl HomeAssistant {
 
     fn session(&self) -> Result<Arc<Session>, String> {
         self.session.read().clone().ok_or_else(|| sentence(&Error::NotConnected))
+    }
+
+    /// Its error is a whole sentence.
+    async fn ask<T: DeserializeOwned>(&self, request: wire::Request<'_>) -> Result<T, String> {
+        self.session()?.socket.ask(request).await.map_err(|error| sentence(&error))
+    }
+
+    async fn call(&self, call: ServiceCall) -> Result<(), String> {
+        self.ask::<IgnoredAny>(wire::Request::CallService(call)).await.map(drop)
     }
 
     async fn send(&self, write: Confirmed<Step>) -> Result<(), SendError> {

@@ -5,7 +5,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::confirm::Confirmed;
-use crate::model::{Abilities, ArmMode, Command, Device, Kind, SetPoint, Step};
+use crate::model::{Abilities, ArmMode, Command, Device, Kind, SetPoint, Step, text};
+
+/// How the name of each companion app's notifier begins.
+pub const COMPANION_APP: &str = "mobile_app_";
 
 /// Its fields are private: nothing outside this file can word a call to Home Assistant.
 #[derive(Serialize)]
@@ -37,6 +40,28 @@ impl ServiceCall {
         }
         Self { domain, service, service_data }
     }
+
+    /// Reaches a companion app and nothing else: other notifiers can run commands or send mail.
+    pub fn notify(phone: &str, message: &str, data: Value) -> Result<Self, String> {
+        let service = phone.strip_prefix("notify.").filter(|name| name.starts_with(COMPANION_APP));
+        let service = service.ok_or_else(|| {
+            format!(
+                "{} is not a phone. Its name must begin notify.{COMPANION_APP}.",
+                text::quoted(phone)
+            )
+        })?;
+        let data = json!({ "title": "Hearthgate", "message": no_markup(message), "data": data });
+        Ok(Self::own("notify", service, data))
+    }
+
+    fn own(domain: &str, service: &str, service_data: Value) -> Self {
+        Self { domain: domain.into(), service: service.into(), service_data }
+    }
+}
+
+/// Android shows a notification as HTML, and some voices read SSML. A name could hide text in either.
+fn no_markup(words: &str) -> String {
+    words.replace('<', "‹").replace('>', "›")
 }
 
 fn service(command: &Command, device: &Device) -> (String, Value) {

@@ -38,6 +38,26 @@ pub enum Request<'a> {
     Script {
         entity_id: &'a str,
     },
+    GetServices,
+    #[serde(rename = "config/auth/list")]
+    Users,
+    #[serde(rename = "person/list")]
+    People,
+    #[serde(rename = "config_entries/get")]
+    Integrations {
+        domain: &'a str,
+    },
+    #[serde(rename = "assist_pipeline/pipeline/list")]
+    Assistants,
+    #[serde(rename = "assist_pipeline/pipeline_debug/list")]
+    Turns {
+        pipeline_id: &'a str,
+    },
+    #[serde(rename = "assist_pipeline/pipeline_debug/get")]
+    Turn {
+        pipeline_id: &'a str,
+        pipeline_run_id: &'a str,
+    },
     CallService(super::services::ServiceCall),
 }
 
@@ -68,6 +88,13 @@ pub struct CoreConfig {
 #[derive(Deserialize)]
 pub struct UnitSystem {
     pub temperature: String,
+}
+
+/// One set-up of an integration.
+#[derive(Deserialize)]
+pub struct Integration {
+    pub title: String,
+    pub state: String,
 }
 
 /// Attributes stay unparsed until asked for, so that an odd one spoils nothing else.
