@@ -1,0 +1,65 @@
+//! What the docs and samples show is what the code does.
+
+use hearthgate::{config::Config, tools};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn the_tool_reference_is_fresh() {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write("docs/tools.md", tools::reference()).unwrap();
+    }
+    assert_eq!(
+        std::fs::read_to_string("docs/tools.md").unwrap(),
+        tools::reference(),
+        "run UPDATE_DOCS=1 cargo test"
+    );
+}
+
+#[test]
+fn every_sample_loads() {
+    let files = std::fs::read_dir("config").unwrap().map(|file| file.unwrap().path());
+    let samples: Vec<_> =
+        files.filter(|path| path.extension().is_some_and(|kind| kind == "toml")).collect();
+    assert!(samples.len() >= 3);
+    for sample in samples {
+        Config::load(&sample).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn every_example_works_and_changes_nothing() {
+    let gate = Gate::demo("").await;
+    let house = async || gate.call("get_device_status", json!({"floor": "Ground Floor"})).await;
+    let before = house().await;
+    for tool in tools::TOOLS {
+        let result = gate.call(tool.name, serde_json::from_str(tool.example).unwrap()).await;
+        match tool.name {
+            "get_confirmation" => assert_refused(&result, "not_found", "confirmation_id"),
+            _ if tool.writes() => assert_eq!(result["status"], "confirmation_required", "{result}"),
+            _ => assert_ne!(each(&result["devices"], "id").len(), 0),
+        }
+    }
+    assert_eq!(house().await, before);
+}
+
+#[tokio::test]
+async fn the_tool_list_is_small_and_flat() {
+    let list = Gate::demo("").await.rpc("main", "tools/list", json!({})).await;
+    assert!(list.to_string().len() < 6000, "{} bytes", list.to_string().len());
+    for banned in ["$ref", "anyOf", "oneOf", "allOf", "format"] {
+        assert!(!list.to_string().contains(&format!("\"{banned}\"")), "{banned}");
+    }
+    let tools = list["result"]["tools"].as_array().unwrap();
+    for (name, property) in
+        tools.iter().flat_map(|tool| tool["inputSchema"]["properties"].as_object().unwrap())
+    {
+        let kind = property["type"].as_str().unwrap_or_else(|| panic!("{name} has no plain type"));
+        let is_bounded = property["minimum"].is_number() && property["maximum"].is_number();
+        assert_eq!(is_bounded, matches!(kind, "number" | "integer"), "{name}");
+    }
+    let required: Vec<&Value> =
+        tools.iter().filter_map(|tool| tool["inputSchema"].get("required")).collect();
+    assert_eq!(required, [&json!(["state"]), &json!(["name"]), &json!(["confirmation_id"])]);
+}
