@@ -22,6 +22,8 @@ pub struct Agents {
     /// By lower-case name. Changed only inside a store job, so it always matches the table.
     known: Arc<RwLock<BTreeMap<String, Agent>>>,
     changed: watch::Sender<()>,
+    /// Who is told of an agent's new tokens, by its lower-case name.
+    followed: Arc<RwLock<BTreeMap<String, watch::Sender<Option<SecretString>>>>>,
 }
 
 #[derive(Clone)]
@@ -75,6 +77,7 @@ impl Agents {
             audit,
             known: Arc::new(RwLock::new(known)),
             changed: watch::Sender::new(()),
+            followed: Arc::default(),
         })
     }
 
@@ -106,10 +109,16 @@ impl Agents {
         self.changed.subscribe()
     }
 
+    /// The latest token made for this agent from now on, for whoever hands it to the agent's
+    /// client. It is set before the token is saved, so only `sign_in` tells whether it holds.
+    pub fn new_tokens(&self, name: &str) -> watch::Receiver<Option<SecretString>> {
+        self.followed.write().entry(name.to_lowercase()).or_default().subscribe()
+    }
+
     /// Returns the token, which cannot be read again.
     pub async fn add(&self, settings: AgentSettings) -> Result<SecretString, Refusal> {
         settings.check().map_err(|error| Refusal::invalid(error.to_string()))?;
-        let token = crypto::random_token();
+        let token = self.new_token(&settings.name);
         let agent = Agent::active(settings, false, Some(crypto::sha256(&token)));
         self.commit(Event::AgentAdded, move |agents| match agents.named(&agent.settings.name) {
             Ok(old) if old.caller.is_some() || old.in_settings_file => {
@@ -127,7 +136,7 @@ impl Agents {
 
     /// Gives the agent a new token, and ends every stream opened with the old one.
     pub async fn rotate(&self, name: String) -> Result<(AgentSummary, SecretString), Refusal> {
-        let token = crypto::random_token();
+        let token = self.new_token(&name);
         let hash = Some(crypto::sha256(&token));
         let renew = move |agents: &Self| {
             agents.named(&name).map(|old| Agent::active(old.settings, old.in_settings_file, hash))
@@ -153,6 +162,14 @@ impl Agents {
             old => Ok(Agent { settings, ..old }),
         })
         .await
+    }
+
+    fn new_token(&self, name: &str) -> String {
+        let token = crypto::random_token();
+        if let Some(follower) = self.followed.read().get(&name.trim().to_lowercase()) {
+            follower.send_replace(Some(token.as_str().into()));
+        }
+        token
     }
 
     fn named(&self, name: &str) -> Result<Agent, Refusal> {

@@ -1,6 +1,6 @@
 //! The command line's grammar.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
@@ -135,6 +135,9 @@ pub struct NewAgent {
     /// Also serve it at /mcp/TOKEN, for a client with no field for a token
     #[arg(long)]
     token_in_url: bool,
+    /// Accept its token only from this IP address
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
+    only_from: Vec<IpAddr>,
     /// Ask about its writes aloud on this satellite, or on "all"
     #[arg(long = "satellite", value_name = "ID", value_delimiter = ',')]
     satellites: Vec<String>,
@@ -150,6 +153,7 @@ impl From<NewAgent> for AgentSettings {
             scopes: new.scopes,
             token_env: None,
             token_in_url: new.token_in_url,
+            only_from: new.only_from,
             calls_per_minute: new.calls_per_minute,
             areas: new.areas,
             labels: new.labels,

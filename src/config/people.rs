@@ -1,5 +1,6 @@
 //! Settings for agents and approvers.
 
+use std::net::IpAddr;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,9 @@ pub struct AgentSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token_env: Option<String>,
     pub token_in_url: bool,
+    /// The only addresses from which its token is accepted over HTTP. Empty means any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub only_from: Vec<IpAddr>,
     /// Zero lifts every rate limit.
     pub calls_per_minute: u32,
     /// With any of `areas`, `labels` and `devices`, the agent sees only what one of them names.
@@ -29,6 +33,13 @@ pub struct AgentSettings {
     pub client_prompt: bool,
 }
 
+impl AgentSettings {
+    pub fn accepts(&self, peer: IpAddr) -> bool {
+        self.only_from.is_empty()
+            || self.only_from.iter().any(|address| address.to_canonical() == peer.to_canonical())
+    }
+}
+
 impl Default for AgentSettings {
     fn default() -> Self {
         Self {
@@ -36,6 +47,7 @@ impl Default for AgentSettings {
             scopes: Vec::new(),
             token_env: None,
             token_in_url: false,
+            only_from: Vec::new(),
             calls_per_minute: 1200,
             areas: Vec::new(),
             labels: Vec::new(),

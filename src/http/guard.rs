@@ -13,17 +13,30 @@ const LAN_ENDINGS: [&str; 7] =
 
 pub struct Guard {
     allowed_hosts: Vec<String>,
+    behind_ingress: bool,
 }
 
 impl Guard {
     /// An entry may come with a scheme or a port, which are ignored.
     pub fn new(allowed_hosts: &[String]) -> Self {
         let name = |typed: &String| Some(host_name(typed.trim().parse::<Uri>().ok()?.authority()?));
-        Self { allowed_hosts: allowed_hosts.iter().filter_map(name).collect() }
+        Self {
+            allowed_hosts: allowed_hosts.iter().filter_map(name).collect(),
+            behind_ingress: false,
+        }
+    }
+
+    /// Home Assistant's ingress passes on whichever name the browser used for Home Assistant, and
+    /// has checked the sign-in for that name. So any `Host` will do, but no other site's page.
+    pub fn behind_ingress() -> Self {
+        Self { allowed_hosts: Vec::new(), behind_ingress: true }
     }
 
     /// `local` is the address that the client connected to.
     pub fn check(&self, headers: &HeaderMap, local: IpAddr) -> Result<(), Refusal> {
+        if self.behind_ingress {
+            return check_same_origin(headers);
+        }
         let text_of = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let refuse = |what: &str, value: &str| {
             let message = format!(
@@ -75,6 +88,21 @@ impl Guard {
             || is_loopback(origin) && is_loopback(host) && origin.port() == host.port()
             || self.allowed_hosts.contains(&host_name(origin))
     }
+}
+
+/// A proxy in front of Home Assistant may change `Host`. Such a one serves HTTPS, over which
+/// browsers say themselves where a request comes from.
+fn check_same_origin(headers: &HeaderMap) -> Result<(), Refusal> {
+    let text_of = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let Some(origin) = text_of("origin") else { return Ok(()) };
+    let same = match text_of("sec-fetch-site") {
+        Some(site) => site == "same-origin",
+        None => origin.split_once("://").is_some_and(|(_, place)| {
+            [text_of("host"), text_of("x-forwarded-host")].contains(&Some(place))
+        }),
+    };
+    let message = || format!("Origin {} is not Home Assistant's.", text::quoted(origin));
+    if same { Ok(()) } else { Err(Refusal::new(Code::Forbidden, message())) }
 }
 
 fn host_name(authority: &Authority) -> String {

@@ -19,7 +19,7 @@ use axum::routing::{any, get, post};
 
 use crate::access::{Agents, Caller};
 use crate::audit::Audit;
-use crate::http::{self, Failure};
+use crate::http::{self, Failure, Peer};
 use crate::model::{Code, Refusal};
 use crate::tools::Tools;
 pub use lines::{read_line, serve_lines};
@@ -69,6 +69,15 @@ impl FromRequestParts<Arc<Endpoint>> for SignedIn {
             Some(Path(token)) => endpoint.agents.sign_in(&token).filter(may_use_url),
             None => http::bearer(&parts.headers).and_then(|token| endpoint.agents.sign_in(token)),
         };
+        if let Some(caller) = &caller {
+            let (scope, peer) = (caller.scope()?, parts.extensions.get::<Peer>());
+            if !peer.is_some_and(|Peer(peer)| scope.settings().accepts(peer.ip())) {
+                let what = "agent sign-in from another address";
+                endpoint.audit.refuse(Some(caller.name()), what, Code::Forbidden);
+                let message = "This agent is not accepted from this address. See its only_from.";
+                return Err(Refusal::new(Code::Forbidden, message).into());
+            }
+        }
         caller.map(Self).ok_or_else(|| {
             endpoint.audit.refuse(None, "agent sign-in", Code::Unauthorized);
             let message = "Send an agent's token as \"Authorization: Bearer TOKEN\". `hearthgate agent add` makes one.";
