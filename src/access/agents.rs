@@ -136,9 +136,23 @@ impl Agents {
 
     /// Gives the agent a new token, and ends every stream opened with the old one.
     pub async fn rotate(&self, name: String) -> Result<(AgentSummary, SecretString), Refusal> {
+        self.renew(name, |_, _| Ok(())).await
+    }
+
+    /// For a rotation that no person asked for, which must not undo a revocation.
+    pub async fn rotate_unless_revoked(&self, name: String) -> Result<SecretString, Refusal> {
+        Ok(self.renew(name, |agents, name| agents.local(Some(name)).map(drop)).await?.1)
+    }
+
+    async fn renew(
+        &self,
+        name: String,
+        check: fn(&Self, &str) -> Result<(), Refusal>,
+    ) -> Result<(AgentSummary, SecretString), Refusal> {
         let token = self.new_token(&name);
         let hash = Some(crypto::sha256(&token));
         let renew = move |agents: &Self| {
+            check(agents, &name)?;
             agents.named(&name).map(|old| Agent::active(old.settings, old.in_settings_file, hash))
         };
         Ok((self.commit(Event::AgentRotated, renew).await?, token.into()))

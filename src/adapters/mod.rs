@@ -2,3 +2,4 @@
 
 pub mod demo;
 pub mod home_assistant;
+pub mod supervisor;

@@ -10,10 +10,8 @@ use std::time::Duration;
 use tokio::net::{UnixListener, UnixStream};
 
 use super::Error;
-use crate::store;
+use crate::store::{self, RUN};
 
-/// A folder of its own keeps the socket private from its first moment, whatever the state folder's mode.
-const RUN: &str = "run";
 /// An owner that is starting or stopping holds the lock without listening, for at most this long.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -29,6 +27,7 @@ pub(super) struct Ownership {
 }
 
 pub(super) async fn claim(state_dir: &Path) -> Result<Role, Error> {
+    // A folder of its own keeps the socket private from its first moment, whatever the state folder's mode.
     let run = state_dir.join(RUN);
     let failed = |error: io::Error| Error::Failed(format!("{}: {error}", state_dir.display()));
     store::create_state_dir(&run)

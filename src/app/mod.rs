@@ -1,5 +1,6 @@
 //! Builds everything from the settings, runs it and stops it. The only user of `adapters`.
 
+mod addon;
 mod control;
 mod credentials;
 mod doctor;
@@ -65,6 +66,8 @@ enum Purpose {
 }
 
 struct App {
+    store: Store,
+    vault: Vault,
     audit: Arc<Audit>,
     agents: Agents,
     approvers: Arc<Approvers>,
@@ -108,12 +111,15 @@ impl App {
         let channels = Arc::new(Channels::default());
         let (lifetime, told) =
             (Duration::from_secs(config.confirmations.device_seconds.into()), channels.clone());
-        let book = Book::new(store, audit.clone(), lifetime, move |notice| told.tell(notice));
+        let book =
+            Book::new(store.clone(), audit.clone(), lifetime, move |notice| told.tell(notice));
         let writes = Writes::new(book.clone(), home.clone(), channels.clone());
         let tools = Arc::new(Tools::new(home.clone(), writes.clone(), audit.clone()));
         let mirrored = home.clone();
         let _sources = AbortOnDropHandle::new(tokio::spawn(async move { mirrored.run().await }));
         Ok(Arc::new(Self {
+            store,
+            vault,
             audit,
             agents,
             approvers,

@@ -4,6 +4,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
+use futures::{FutureExt, future::BoxFuture};
 use tokio::io::BufReader;
 use tokio::net::{TcpListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
@@ -16,7 +18,7 @@ use super::{App, Error, Purpose};
 use crate::config::{self, Config};
 use crate::http::{Guard, Server};
 use crate::writes::TokenHolders;
-use crate::{mcp, tls, web};
+use crate::{mcp, store, tls, web};
 
 /// How long a stop waits for running writes. Any still running are `unknown` at the next start.
 const GRACE: Duration = Duration::from_secs(5);
@@ -30,15 +32,7 @@ pub struct Running {
 
 impl Running {
     pub async fn serve_http(config: &Config, http: &config::Http) -> Result<Self, Error> {
-        let ownership = loop {
-            match folder::claim(&config.state_dir).await? {
-                Role::Owner(ownership) => break ownership,
-                Role::Guest(mut stream) => {
-                    drop(control::exchange(&mut stream, &Request::HandOver).await?)
-                }
-            }
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        };
+        let ownership = take_folder(config).await?;
         let tls = http
             .cert_file
             .as_deref()
@@ -46,15 +40,12 @@ impl Running {
             .map(|(cert, key)| tls::server(cert, key))
             .transpose()?;
         let app = App::open(config, Purpose::Network).await?;
-        let listener = TcpListener::bind(http.listen)
-            .await
-            .map_err(|error| Error::Failed(format!("cannot listen on {}: {error}", http.listen)))?;
+        let listener = bind(http.listen).await?;
         let address = listener.local_addr()?;
-        let router = mcp::routes(app.agents.clone(), app.audit.clone(), app.tools.clone())
-            .merge(web::routes(app.web_parts(http)));
         let scheme = if tls.is_some() { "https" } else { "http" };
-        let server = Server { router, guard: Guard::new(&http.allowed_hosts), tls };
-        let running = Self::own(app, ownership, Some((server, listener))).await?;
+        let server =
+            Server { router: app.routes(http), guard: Guard::new(&http.allowed_hosts), tls };
+        let running = Self::own(app, ownership, vec![server.serve(listener).boxed()]).await?;
         tracing::info!("listening on {scheme}://{address}");
         Ok(Self { address: Some(address), ..running })
     }
@@ -64,10 +55,11 @@ impl Running {
         let _ = self.supervisor.await;
     }
 
-    async fn own(
+    /// `servers` run until the stop. An owner with none gives way to a service that wants the folder.
+    pub(super) async fn own(
         app: Arc<App>,
         ownership: Ownership,
-        http: Option<(Server, TcpListener)>,
+        servers: Vec<BoxFuture<'static, ()>>,
     ) -> Result<Self, Error> {
         app.channels.add(Arc::new(TokenHolders(app.approvers.clone())));
         app.book.recover().await?;
@@ -75,12 +67,12 @@ impl Running {
         tasks.spawn(control::serve(
             app.clone(),
             ownership.listen()?,
-            http.is_none().then(|| stop.clone()),
+            servers.is_empty().then(|| stop.clone()),
         ));
         let audit = app.audit.clone();
         tasks.spawn(async move { audit.keep_refusals().await });
-        if let Some((server, listener)) = http {
-            tasks.spawn(server.serve(listener));
+        for server in servers {
+            tasks.spawn(server);
         }
         let stopped = stop.clone();
         let supervisor = tokio::spawn(async move {
@@ -92,6 +84,40 @@ impl Running {
         });
         Ok(Self { address: None, stop, supervisor })
     }
+}
+
+impl App {
+    /// All that the `[http]` port serves.
+    pub(super) fn routes(&self, http: &config::Http) -> Router {
+        self.mcp_routes().merge(web::routes(self.web_parts(http)))
+    }
+
+    pub(super) fn mcp_routes(&self) -> Router {
+        mcp::routes(self.agents.clone(), self.audit.clone(), self.tools.clone())
+    }
+}
+
+/// Becomes the state folder's owner, in place of a stdio server if need be.
+pub(super) async fn take_folder(config: &Config) -> Result<Ownership, Error> {
+    loop {
+        match folder::claim(&config.state_dir).await? {
+            Role::Owner(ownership) => {
+                // The snapshot of a backup that never ended would get into a later one, stale.
+                store::end_backup(&config.state_dir)?;
+                return Ok(ownership);
+            }
+            Role::Guest(mut stream) => {
+                drop(control::exchange(&mut stream, &Request::HandOver).await?)
+            }
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+pub(super) async fn bind(address: SocketAddr) -> Result<TcpListener, Error> {
+    TcpListener::bind(address)
+        .await
+        .map_err(|error| Error::Failed(format!("cannot listen on {address}: {error}")))
 }
 
 /// Serves MCP on stdio until the input ends or `stop` completes. It opens no port.
@@ -130,7 +156,8 @@ async fn attach(
         match folder::claim(&config.state_dir).await? {
             Role::Owner(ownership) => {
                 *owned = Some(
-                    Running::own(App::open(config, Purpose::Local).await?, ownership, None).await?,
+                    Running::own(App::open(config, Purpose::Local).await?, ownership, Vec::new())
+                        .await?,
                 )
             }
             Role::Guest(mut stream) => {

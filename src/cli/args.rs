@@ -76,6 +76,17 @@ pub enum Command {
     },
     /// Read the audit log, newest first
     Audit(AuditArgs),
+    /// Make the state folder safe to copy while Hearthgate runs
+    #[command(subcommand)]
+    Backup(BackupCommand),
+}
+
+#[derive(Subcommand)]
+pub enum BackupCommand {
+    /// Put a snapshot of the database in the state folder. Then copy all of that but run/
+    Begin,
+    /// Remove the snapshot again
+    End,
 }
 
 #[derive(Args)]

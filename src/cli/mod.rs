@@ -18,8 +18,8 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 use crate::app::{self, Error, Level, Request, Running};
 use crate::audit::AuditFilter;
 use crate::config::{self, Config, SettingsError};
-use crate::model::Refusal;
-use args::{AuditArgs, Cli, Command, Credential};
+use crate::{model::Refusal, store};
+use args::{AuditArgs, BackupCommand, Cli, Command, Credential};
 use output::{Exit, Output};
 
 pub fn main() -> ExitCode {
@@ -47,8 +47,16 @@ async fn run(command: Command, path: &Path, output: &Output) -> Result<Exit, Err
     let request = match command {
         Command::Demo { listen } => return demo::run(listen).await,
         Command::Init(args) => return init::run(path, args, output).await,
-        Command::Serve { stdio, agent } => return serve(&load(path)?, stdio, agent).await,
+        Command::Serve { stdio, agent } => return serve(load(path)?, stdio, agent).await,
         Command::Agent(command) => return agent::run(&load(path)?, path, command, output).await,
+        Command::Backup(step) => {
+            let state_dir = load(path)?.state_dir;
+            match step {
+                BackupCommand::Begin => store::begin_backup(&state_dir)?,
+                BackupCommand::End => store::end_backup(&state_dir)?,
+            }
+            return Ok(Exit::Success);
+        }
         Command::Doctor { probe } => {
             let report = app::doctor(&load(path)?, probe).await;
             output.show(&report)?;
@@ -83,10 +91,10 @@ async fn run(command: Command, path: &Path, output: &Output) -> Result<Exit, Err
     Ok(Exit::for_result(&answer))
 }
 
-async fn serve(config: &Config, stdio: bool, agent: Option<String>) -> Result<Exit, Error> {
+async fn serve(config: Config, stdio: bool, agent: Option<String>) -> Result<Exit, Error> {
     let stop = app::stop_signal()?;
     match config.http.as_ref().filter(|_| !stdio) {
-        None => app::serve_stdio(config, agent, stop).await?,
+        None => app::serve_stdio(&config, agent, stop).await?,
         Some(_) if agent.is_some() => {
             return Err(SettingsError::new(
                 "--agent is for stdio, and these settings serve HTTP. Add --stdio",
@@ -94,7 +102,15 @@ async fn serve(config: &Config, stdio: bool, agent: Option<String>) -> Result<Ex
             .into());
         }
         Some(http) => {
-            let running = Running::serve_http(config, http).await?;
+            let mut stop = std::pin::pin!(stop);
+            let running = match config.addon {
+                None => Running::serve_http(&config, http).await?,
+                // It may have to wait for the Supervisor.
+                Some(_) => tokio::select! {
+                    running = Running::serve_addon(config) => running?,
+                    () = &mut stop => return Ok(Exit::Success),
+                },
+            };
             stop.await;
             running.stop().await;
         }

@@ -6,10 +6,13 @@ use super::{Config, SettingsError};
 use crate::model::text;
 
 impl Config {
-    /// Relative paths in the file count from the file's own folder.
+    /// Relative paths in the file count from the file's own folder. A `.json` file is an
+    /// add-on's options.
     pub fn load(path: &Path) -> Result<Self, SettingsError> {
         let full = std::path::absolute(path).map_err(|e| SettingsError::in_file(path, e))?;
-        Self::parse(&read_text(path)?, full.parent().unwrap_or(&full))
+        let is_json = path.extension().is_some_and(|ending| ending == "json");
+        let parse = if is_json { Self::from_options } else { Self::parse };
+        parse(&read_text(path)?, full.parent().unwrap_or(&full))
             .map_err(|error| SettingsError::in_file(path, error))
     }
 
@@ -78,7 +81,7 @@ fn explain(toml: &str, path: &str, error: &toml::de::Error) -> SettingsError {
     SettingsError::new(format!("{place}: {}", reword(error.message())))
 }
 
-fn reword(message: &str) -> String {
+pub(super) fn reword(message: &str) -> String {
     if let Some(rest) = message.strip_prefix("unknown field ") {
         let mut names = rest.split('`').skip(1).step_by(2);
         let typed = names.next().unwrap_or_default();

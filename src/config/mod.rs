@@ -1,5 +1,6 @@
 //! The settings. Parsing reads no secret: those are named here and looked up by whoever needs them.
 
+mod addon;
 mod check;
 mod file;
 mod people;
@@ -14,6 +15,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
+pub use addon::Addon;
 pub use file::{default_path, read_text};
 pub use people::{AgentSettings, ApproverSettings, Permit, Satellites};
 
@@ -32,6 +34,12 @@ pub struct Config {
     pub vault: Vault,
     pub agents: Vec<AgentSettings>,
     pub approvers: Vec<ApproverSettings>,
+    /// Set when these settings come from an add-on's options.
+    #[serde(skip)]
+    pub addon: Option<Addon>,
+    /// Where Home Assistant shows the panel, for links on a phone. Only an add-on has one.
+    #[serde(skip)]
+    pub panel_path: Option<String>,
     /// Secrets handed over in memory. They stand in for environment variables of the same name.
     #[serde(skip)]
     pub supplied: HashMap<String, SecretString>,

@@ -3,6 +3,7 @@
 mod agents;
 mod approvers;
 mod audit;
+mod backup;
 mod choices;
 mod secrets;
 mod writes;
@@ -18,12 +19,14 @@ use tokio::sync::Mutex;
 use crate::model::{Code, Refusal};
 pub use agents::AgentRow;
 pub use audit::{AuditFields, AuditFilter, AuditHead, AuditRow, Tally};
+pub use backup::{RUN, begin_backup, end_backup};
 pub use writes::WriteRow;
 
 /// Append only. A released migration never changes.
 const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/01_first.sql"))];
 
 const FILE: &str = "hearthgate.sqlite3";
+const BUSY_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Store(Arc<Mutex<Db>>);
@@ -33,10 +36,11 @@ impl Store {
         let path = state_dir.join(FILE);
         let open = || {
             create_state_dir(state_dir)?;
+            backup::adopt_restored(state_dir)?;
             // SQLite gives its other files the mode of this one.
             OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?;
             let mut connection = Connection::open(&path)?;
-            connection.busy_timeout(Duration::from_secs(3))?;
+            connection.busy_timeout(BUSY_WAIT)?;
             connection.set_prepared_statement_cache_capacity(32);
             // A short log is soon overwritten in place, which syncs faster than one that grows.
             connection.execute_batch(

@@ -1,0 +1,113 @@
+//! Offers Home Assistant an agent for Assist, by Supervisor discovery.
+//!
+//! Home Assistant's client has no field for a token, so the token is part of the offered address.
+//! The agent is an ordinary stored one. The offer follows what the owner does to it, and its token
+//! is kept in the vault, so that the address outlives a restart.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{App, CORE, Error, patiently};
+use crate::adapters::supervisor::Supervisor;
+use crate::config::{AgentSettings, Satellites, SettingsError};
+
+const AGENT: &str = "assist";
+const VAULT_ENTRY: &str = "agent assist";
+const OFFER_ID: &str = "addon.offer";
+const AFTER_FAILURE: Duration = Duration::from_secs(60);
+
+pub(super) struct Offer {
+    pub app: Arc<App>,
+    pub wanted: bool,
+    pub base_url: String,
+}
+
+impl Offer {
+    pub async fn keep(&self, supervisor: &Supervisor) {
+        let (mut changes, tokens) = (self.app.agents.changes(), self.app.agents.new_tokens(AGENT));
+        loop {
+            let latest = || tokens.borrow().clone();
+            match self.renew(supervisor, latest).await {
+                Ok(()) if changes.changed().await.is_ok() => {}
+                Ok(()) => return,
+                Err(error) => {
+                    tracing::warn!("the offer to connect Assist is not up to date: {error}");
+                    let _ = tokio::time::timeout(AFTER_FAILURE, changes.changed()).await;
+                }
+            }
+        }
+    }
+
+    /// The Supervisor ignores an offer that it has already.
+    async fn renew(
+        &self,
+        supervisor: &Supervisor,
+        latest: impl Fn() -> Option<SecretString>,
+    ) -> Result<(), Error> {
+        let store = &self.app.store;
+        let old: Option<String> = store.read(|tx| tx.choice(OFFER_ID)).await?;
+        let new = match (self.token(latest).await?, &old) {
+            (Some(token), _) => {
+                let url = format!("{}/{}", self.base_url, token.expose_secret()).into();
+                Some(patiently(|| supervisor.announce(&url)).await?)
+            }
+            (None, Some(old)) => patiently(|| supervisor.withdraw(old)).await.map(|()| None)?,
+            (None, None) => None,
+        };
+        if new != old {
+            tracing::info!(
+                "{}",
+                match new {
+                    Some(_) =>
+                        "Home Assistant now offers to add Hearthgate, under Settings > Devices & services",
+                    None => "withdrew the offer to connect Assist",
+                }
+            );
+            store.write(move |tx| tx.save_choice(OFFER_ID, &new)).await?;
+        }
+        Ok(())
+    }
+
+    /// The token to offer, if any. It is in the vault before Home Assistant hears of it.
+    async fn token(
+        &self,
+        latest: impl Fn() -> Option<SecretString>,
+    ) -> Result<Option<SecretString>, Error> {
+        let App { agents, vault, .. } = &*self.app;
+        let holds = |token: &SecretString| {
+            agents.sign_in(token.expose_secret()).is_some_and(|agent| agent.name() == AGENT)
+        };
+        let token = match agents.list().iter().find(|agent| agent.settings.name == AGENT) {
+            _ if !self.wanted => return Ok(None),
+            None => agents.add(first_settings()?).await?,
+            Some(agent) if agent.revoked || !agent.settings.token_in_url => return Ok(None),
+            // The owner's own agent of this name, whose token is not ours to replace or hand on.
+            Some(agent) if !agent.settings.only_from.contains(&CORE) => return Ok(None),
+            Some(_) => {
+                if let Some(kept) = vault.secret(VAULT_ENTRY).await?.filter(holds) {
+                    return Ok(Some(kept));
+                }
+                match latest().filter(holds) {
+                    Some(token) => token,
+                    // It was rotated while the add-on was stopped.
+                    None => agents.rotate_unless_revoked(AGENT.into()).await?,
+                }
+            }
+        };
+        vault.keep(VAULT_ENTRY, &token).await?;
+        Ok(Some(token))
+    }
+}
+
+fn first_settings() -> Result<AgentSettings, SettingsError> {
+    Ok(AgentSettings {
+        name: AGENT.into(),
+        scopes: vec!["home".parse().map_err(SettingsError::new)?],
+        token_in_url: true,
+        only_from: vec![CORE],
+        satellites: Satellites(vec![Satellites::ALL.into()]),
+        ..AgentSettings::default()
+    })
+}
