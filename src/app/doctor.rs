@@ -142,6 +142,9 @@ async fn probe_house(app: &App, agents: &[AgentSummary], report: &mut Report) ->
             report.add("bypass", Level::Warning, bypass);
         }
     }
+    for (source, problem) in app.home.problems() {
+        report.add(source, Level::Warning, problem);
+    }
     let stray = text::listed(mirror.stray_marks());
     if !stray.is_empty() {
         report.add(

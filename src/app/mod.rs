@@ -100,6 +100,7 @@ impl App {
             hub = Some(home.add_source(home_assistant::NAME, |feed| {
                 home_assistant::HomeAssistant::new(config, settings, token, feed)
             })?);
+            home.mirror.recall_links(&store).await?;
         }
         if let Some(settings) = config.demo.as_ref().filter(|_| purpose != Purpose::Records) {
             home.add_source(demo::NAME, |feed| {

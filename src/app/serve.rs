@@ -69,6 +69,8 @@ impl Running {
             ownership.listen()?,
             servers.is_empty().then(|| stop.clone()),
         ));
+        let (mirror, store) = (app.home.mirror.clone(), app.store.clone());
+        tasks.spawn(async move { mirror.keep_links(&store).await });
         let audit = app.audit.clone();
         tasks.spawn(async move { audit.keep_refusals().await });
         for server in servers {

@@ -1,65 +1,34 @@
 //! Every device's last known state, in memory. Outside `home`, the only way to read it is a
 //! [`View`], which needs a scope.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
 use parking_lot::{RwLock, RwLockReadGuard};
 use serde::Serialize;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
-use super::index::{Index, Slot};
+use super::house::{Entry, Health, House, SourceState};
+use super::index::Slot;
 use super::watch::Watchers;
 use crate::access::Scope;
 use crate::config;
-use crate::model::{Command, Device, DeviceId, Opening, local_time};
+use crate::model::{Device, local_time};
 
 /// How long after start a read waits for a first load, in place of answering "could not look".
 const FIRST_LOAD: Duration = Duration::from_secs(4);
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Health {
-    /// The first attempt has not ended.
-    Connecting,
-    Live,
-    /// Why not, as the end of a sentence that begins with the source's name.
-    Down(String),
-}
 
 pub struct Mirror {
     pub(super) house: RwLock<House>,
     pub(super) watchers: Watchers,
     /// Whether every source has ended its first attempt.
-    settled: watch::Sender<bool>,
+    pub(super) settled: watch::Sender<bool>,
+    /// Whether any direct source has had a device, so that the links matter.
+    pub(super) bridging: watch::Sender<bool>,
+    pub(super) relinked: Notify,
     started: Instant,
-}
-
-pub(super) struct House {
-    slots: Vec<Option<Entry>>,
-    free: Vec<Slot>,
-    by_id: BTreeMap<DeviceId, Slot>,
-    pub index: Index,
-    pub marks: config::Home,
-    sources: Vec<SourceState>,
-    zone: TimeZone,
-    zone_is_set: bool,
-}
-
-pub(super) struct Entry {
-    pub device: Arc<Device>,
-    pub source: usize,
-}
-
-struct SourceState {
-    name: &'static str,
-    health: Health,
-    loaded: bool,
-    /// The causes logged since it was last live.
-    logged: Vec<String>,
-    stale_since: Timestamp,
 }
 
 /// How far a read can be trusted.
@@ -77,35 +46,27 @@ pub struct Freshness {
 impl Mirror {
     /// With no `zone`, times are in a source's zone, or else the system's.
     pub fn new(zone: Option<TimeZone>, marks: config::Home) -> Arc<Self> {
-        let house = House {
-            slots: Vec::new(),
-            free: Vec::new(),
-            by_id: BTreeMap::new(),
-            index: Index::default(),
-            marks,
-            sources: Vec::new(),
-            zone_is_set: zone.is_some(),
-            zone: zone.unwrap_or_else(TimeZone::system),
-        };
         Arc::new(Self {
-            house: RwLock::new(house),
+            house: RwLock::new(House::new(zone, marks)),
+            bridging: watch::Sender::new(false),
+            relinked: Notify::new(),
             watchers: Watchers::default(),
             settled: watch::Sender::new(true),
             started: Instant::now(),
         })
     }
 
-    pub(super) fn feed(self: &Arc<Self>, name: &'static str) -> Feed {
-        let sources = &mut self.house.write().sources;
-        sources.push(SourceState {
-            name,
-            health: Health::Connecting,
-            loaded: false,
-            logged: Vec::new(),
-            stale_since: Timestamp::now(),
-        });
-        self.settled.send_replace(false);
-        Feed { mirror: self.clone(), source: sources.len() - 1 }
+    /// Changes the house, and then wakes whoever watches what changed.
+    pub(super) fn change(&self, change: impl FnOnce(&mut House)) {
+        let mut house = self.house.write();
+        change(&mut house);
+        let (touched, relinked) =
+            (std::mem::take(&mut house.touched), std::mem::take(&mut house.merge.relinked));
+        drop(house);
+        touched.iter().for_each(|id| self.watchers.wake(id));
+        if relinked {
+            self.relinked.notify_one();
+        }
     }
 
     /// Holds a read lock: drop it before any `await`.
@@ -146,76 +107,6 @@ impl Mirror {
     }
 }
 
-impl House {
-    pub fn entry(&self, id: &str) -> Option<&Entry> {
-        self.at(*self.by_id.get(id)?)
-    }
-
-    pub fn device(&self, id: &str) -> Option<&Arc<Device>> {
-        self.entry(id).map(|entry| &entry.device)
-    }
-
-    /// Why this entry's source cannot be used now, as a sentence.
-    pub fn outage(&self, entry: &Entry) -> Option<String> {
-        self.sources.get(entry.source)?.outage()
-    }
-
-    fn at(&self, slot: Slot) -> Option<&Entry> {
-        self.slots.get(slot as usize)?.as_ref()
-    }
-
-    /// Returns whether anything changed.
-    fn put(&mut self, device: Device, source: usize) -> bool {
-        let slot = match self.by_id.get(&device.id) {
-            Some(&slot) => slot,
-            None => {
-                let slot = self.free.pop().unwrap_or_else(|| {
-                    self.slots.push(None);
-                    (self.slots.len() - 1) as Slot
-                });
-                self.by_id.insert(device.id.clone(), slot);
-                slot
-            }
-        };
-        let Some(place) = self.slots.get_mut(slot as usize) else { return false };
-        let old = place.as_ref().map(|entry| &*entry.device);
-        if old == Some(&device) {
-            return false;
-        }
-        self.index.replace(slot, old, Some(&device));
-        *place = Some(Entry { device: Arc::new(device), source });
-        true
-    }
-
-    fn take(&mut self, id: &str) -> Option<Entry> {
-        let slot = self.by_id.remove(id)?;
-        let entry = self.slots.get_mut(slot as usize)?.take()?;
-        self.index.replace(slot, Some(&entry.device), None);
-        self.free.push(slot);
-        Some(entry)
-    }
-}
-
-impl SourceState {
-    fn news(&mut self) -> Option<String> {
-        let Some(outage) = self.outage() else {
-            self.logged.clear();
-            return Some(format!("{} is connected.", self.name));
-        };
-        let is_new = !self.logged.contains(&outage) && self.logged.len() < 16;
-        self.logged.extend(is_new.then(|| outage.clone()));
-        is_new.then_some(outage)
-    }
-
-    fn outage(&self) -> Option<String> {
-        match &self.health {
-            Health::Live => None,
-            Health::Connecting => Some(format!("{} has not answered yet.", self.name)),
-            Health::Down(why) => Some(format!("{} {why}.", self.name)),
-        }
-    }
-}
-
 /// The house as one agent may see it. What is out of scope is not there.
 pub struct View<'a> {
     pub(super) house: RwLockReadGuard<'a, House>,
@@ -236,14 +127,32 @@ impl View<'_> {
         &self.house.zone
     }
 
+    /// Of the whole house.
     pub fn freshness(&self) -> Freshness {
-        let down = || self.house.sources.iter().filter(|source| source.health != Health::Live);
-        let since = down().map(|source| source.stale_since).min();
-        let warning = |source: &SourceState| {
-            let effect = if source.loaded {
-                "These are its last known states."
-            } else {
-                "Its devices are missing here."
+        self.freshness_of(&[])
+    }
+
+    /// An answer is stale only if one of its devices is, or if it is empty.
+    pub fn freshness_of(&self, devices: &[&Device]) -> Freshness {
+        let down = || {
+            self.house
+                .sources
+                .iter()
+                .enumerate()
+                .filter(|(_, source)| source.health != Health::Live)
+        };
+        let gives = |number| {
+            devices
+                .iter()
+                .filter_map(|device| self.house.entry(&device.id))
+                .any(|entry| entry.source == number)
+        };
+        let stale = down().filter(|&(number, _)| devices.is_empty() || gives(number));
+        let since = stale.map(|(_, source)| source.stale_since).min();
+        let warning = |(_, source): (usize, &SourceState)| {
+            let effect = match source.loaded {
+                true => "Devices that only it reaches show their last known states.",
+                false => "Devices that only it reaches are missing.",
             };
             Some(format!("{} {effect}", source.outage()?))
         };
@@ -251,7 +160,7 @@ impl View<'_> {
             stale: since.is_some(),
             stale_since: since.map(|time| local_time(time, self.zone())),
             warnings: down().filter_map(warning).collect(),
-            partial: down().any(|source| !source.loaded),
+            partial: down().any(|(_, source)| !source.loaded),
         }
     }
 
@@ -261,76 +170,5 @@ impl View<'_> {
 
     fn visible<'e>(&self, entry: &'e Entry) -> Option<&'e Device> {
         Some(&*entry.device).filter(|device| self.scope.sees(device))
-    }
-}
-
-/// One source's way into the mirror.
-#[derive(Clone)]
-pub struct Feed {
-    mirror: Arc<Mirror>,
-    source: usize,
-}
-
-impl Feed {
-    pub fn put(&self, device: Device) {
-        let id = device.id.clone();
-        let changed = self.mirror.house.write().put(device, self.source);
-        if changed {
-            self.mirror.watchers.wake(&id);
-        }
-    }
-
-    pub fn remove(&self, id: &DeviceId) {
-        let removed = self.mirror.house.write().take(id);
-        if removed.is_some() {
-            self.mirror.watchers.wake(id);
-        }
-    }
-
-    /// Removes those of this source's devices that are not to be kept.
-    pub fn retain(&self, keep: impl Fn(&DeviceId) -> bool) {
-        let house = self.mirror.house.read();
-        let own = house.slots.iter().flatten().filter(|entry| entry.source == self.source);
-        let gone: Vec<_> =
-            own.map(|entry| &entry.device.id).filter(|id| !keep(id)).cloned().collect();
-        drop(house);
-        gone.iter().for_each(|id| self.remove(id));
-    }
-
-    /// What a command to this device could open at worst, going by the owner's marks.
-    pub fn openings(&self, id: &str) -> Vec<Opening> {
-        let house = self.mirror.house.read();
-        let of = |device: &Arc<Device>| house.openings(device, &Command::Open, &|_| true);
-        house.device(id).map(of).unwrap_or_default()
-    }
-
-    pub fn set_zone(&self, zone: TimeZone) {
-        let mut house = self.mirror.house.write();
-        if !house.zone_is_set {
-            house.zone = zone;
-        }
-    }
-
-    /// Logs each cause of an outage once, and once that the source is back.
-    pub fn set_health(&self, health: Health) {
-        let mut house = self.mirror.house.write();
-        let Some(source) = house.sources.get_mut(self.source) else { return };
-        let was = std::mem::replace(&mut source.health, health.clone());
-        let news = (was != health).then(|| source.news()).flatten();
-        source.loaded |= health == Health::Live;
-        if was == Health::Live {
-            source.stale_since = Timestamp::now();
-        }
-        let settled = house.sources.iter().all(|source| source.health != Health::Connecting);
-        drop(house);
-        self.mirror.settled.send_replace(settled);
-        match (news, &health) {
-            (Some(news), Health::Live) => tracing::info!("{news}"),
-            (Some(news), _) => tracing::warn!("{news}"),
-            (None, _) => {}
-        }
-        if (was == Health::Live) != (health == Health::Live) {
-            self.mirror.watchers.wake_all();
-        }
     }
 }

@@ -3,7 +3,11 @@
 
 mod climate;
 mod effect;
+mod feed;
+mod house;
 mod index;
+mod links;
+mod merge;
 mod mirror;
 mod observe;
 mod openings;
@@ -17,7 +21,9 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 
 pub use climate::{ClimateWish, Degrees};
-pub use mirror::{Feed, Freshness, Health, Mirror, View};
+pub use feed::Feed;
+pub use house::Health;
+pub use mirror::{Freshness, Mirror, View};
 pub use resolve::Target;
 pub use watch::Subscription;
 pub use wish::{SwitchWish, Verb, Wish};
@@ -36,6 +42,11 @@ pub trait Source: Send + Sync {
     /// Sends one command, once. `Ok` means that it was taken, not that it worked, and that the feed
     /// has every change reported up to then.
     fn apply(&self, write: Confirmed<Step>) -> BoxFuture<'_, Result<(), SendError>>;
+
+    /// What it skipped or did not understand, a sentence each.
+    fn problems(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 #[derive(Debug)]
@@ -46,6 +57,8 @@ pub enum SendError {
     Refused(String),
     /// It may have arrived.
     Lost(String),
+    /// It left, and nothing can show whether it worked.
+    Unproven(String),
 }
 
 pub struct Home {
@@ -59,15 +72,38 @@ impl Home {
         Self { mirror, sources: Vec::new() }
     }
 
-    /// `name` is what messages call the source.
+    /// Adds the hub, of which there is at most one. `name` is what messages call it.
     pub fn add_source<S: Source + 'static, E>(
         &mut self,
         name: &'static str,
         build: impl FnOnce(Feed) -> Result<S, E>,
     ) -> Result<Arc<S>, E> {
-        let source = Arc::new(build(self.mirror.feed(name))?);
+        build(Feed::new(self.mirror.clone(), name, false)).map(|source| self.keep(source))
+    }
+
+    /// Adds a source that reaches devices itself, some of which the hub may know too.
+    pub fn add_direct_source<S: Source + 'static, E>(
+        &mut self,
+        name: &'static str,
+        build: impl FnOnce(Feed) -> Result<S, E>,
+    ) -> Result<Arc<S>, E> {
+        build(Feed::new(self.mirror.clone(), name, true)).map(|source| self.keep(source))
+    }
+
+    fn keep<S: Source + 'static>(&mut self, source: S) -> Arc<S> {
+        let source = Arc::new(source);
         self.sources.push(source.clone());
-        Ok(source)
+        source
+    }
+
+    /// Each source's name, with one thing that it skipped or did not understand.
+    pub fn problems(&self) -> Vec<(&'static str, String)> {
+        let sources = self.mirror.health().into_iter().zip(&self.sources);
+        sources
+            .flat_map(|((name, _), source)| {
+                source.problems().into_iter().map(move |problem| (name, problem))
+            })
+            .collect()
     }
 
     pub async fn run(&self) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use super::effect::{self, Progress};
-use super::{Home, SendError, mirror::House, watch::Watch};
+use super::{Home, SendError, house::House, watch::Watch};
 use crate::access::Scope;
 use crate::confirm::Confirmed;
 use crate::model::{Device, DeviceId, Status, Step, StepResult, text};
@@ -19,6 +19,8 @@ const LONGEST: Duration = Duration::from_secs(180);
 struct Before {
     device: Arc<Device>,
     members: Vec<(DeviceId, Option<Arc<Device>>)>,
+    /// Only the source that took the command can vouch for its effect.
+    source: usize,
 }
 
 /// One look at the mirror.
@@ -40,8 +42,8 @@ impl Home {
             note,
         };
         let known = Before::take(&self.mirror.house.read(), &step.device);
-        let Some((before, Some(source))) =
-            known.map(|(before, source)| (before, self.sources.get(source)))
+        let Some((Some(source), before)) =
+            known.map(|before| (self.sources.get(before.source), before))
         else {
             return result(Status::Failed, false, None, Some(format!("{} is gone.", step.name)));
         };
@@ -64,6 +66,9 @@ impl Home {
             }
             Ok(Err(SendError::Refused(why))) => {
                 return result(Status::Failed, true, look(true).device, Some(why));
+            }
+            Ok(Err(SendError::Unproven(why))) => {
+                return result(Status::Unknown, true, None, Some(why));
             }
             Ok(Err(SendError::Lost(why))) => Some(why),
             Err(_) => Some("The command was not acknowledged in time.".to_owned()),
@@ -108,7 +113,7 @@ impl Home {
 }
 
 impl Before {
-    fn take(house: &House, id: &DeviceId) -> Option<(Self, usize)> {
+    fn take(house: &House, id: &DeviceId) -> Option<Self> {
         let entry = house.entry(id)?;
         let mut members: Vec<(DeviceId, Option<Arc<Device>>)> = Vec::new();
         let mut seen = std::collections::HashSet::from([id]);
@@ -120,13 +125,15 @@ impl Before {
                 members.push((member.id.clone(), device.cloned()));
             }
         }
-        Some((Self { device: entry.device.clone(), members }, entry.source))
+        Some(Self { device: entry.device.clone(), members, source: entry.source })
     }
 
     /// Without the source's answer, only a change counts: a device that was already as wanted
     /// shows nothing about a command that may still be on its way.
     fn compare(&self, house: &House, scope: &Scope, step: &Step, answered: bool) -> Sighting {
-        let entry = house.entry(&step.device).filter(|entry| house.outage(entry).is_none());
+        let entry = house
+            .entry(&step.device)
+            .filter(|entry| entry.source == self.source && house.outage(entry).is_none());
         let Some(now) = entry.map(|entry| entry.device.clone()) else {
             return Sighting { device: None, progress: Progress::Waiting };
         };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{View, mirror::House};
+use super::{View, house::House};
 use crate::model::{Command, Device, Kind, Opening, text};
 
 /// Covers that let nobody in.
@@ -35,7 +35,9 @@ impl House {
     }
 
     fn is_marked_opening(&self, id: &str) -> bool {
-        self.marks.openings.iter().any(|marked| marked == id)
+        // A mark made before the hub knew the device is under the device's own id.
+        let own = self.merge.own_ids.get(id).map_or(id, |own| own);
+        self.marks.openings.iter().any(|marked| marked == id || marked == own)
     }
 
     fn is_marked_harmless(&self, id: &str) -> bool {

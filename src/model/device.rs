@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Unit, text};
+use super::{Identity, Unit, text};
 
 /// `domain.name`, such as `light.kitchen`.
 pub type DeviceId = Arc<str>;
@@ -31,6 +31,8 @@ pub struct Device {
     pub limits: Option<Box<Limits>>,
     /// What a group, scene or script acts on.
     pub contents: Option<Box<Contents>>,
+    /// Present if another source may see it too.
+    pub identity: Option<Box<Identity>>,
 }
 
 impl Device {
@@ -67,6 +69,30 @@ impl Device {
 
     pub fn members(&self) -> &[Member] {
         self.contents.as_ref().map_or(&[], |contents| &contents.members)
+    }
+
+    /// Whether Home Assistant would expose such a device to Assist unasked.
+    pub fn is_exposed_by_default(&self) -> bool {
+        let class = self.class.as_deref().unwrap_or_default();
+        match (self.kind(), self.domain()) {
+            (Kind::Lock | Kind::Valve | Kind::Alarm | Kind::Script, _) => false,
+            (_, "binary_sensor") => matches!(
+                class,
+                "door" | "garage_door" | "lock" | "motion" | "opening" | "presence" | "window"
+            ),
+            (_, "sensor") => [
+                "aqi",
+                "carbon_monoxide",
+                "carbon_dioxide",
+                "humidity",
+                "pm10",
+                "pm25",
+                "temperature",
+                "volatile_organic_compounds",
+            ]
+            .contains(&class),
+            (kind, domain) => kind != Kind::ReadOnly || domain == "water_heater",
+        }
     }
 
     /// The unit of a thermostat's temperatures.
@@ -122,7 +148,7 @@ impl Kind {
 }
 
 /// An area, floor or label.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Named {
     pub name: Box<str>,
     /// The folded name, then the folded id and aliases.
@@ -146,7 +172,7 @@ impl Named {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Area {
     pub named: Named,
     pub floor: Option<Arc<Named>>,

@@ -2,6 +2,7 @@
 
 mod action;
 mod device;
+mod identity;
 mod preview;
 mod receipt;
 mod refusal;
@@ -12,6 +13,7 @@ pub use action::{Action, ArmMode, Command, Levels, Opening, SetPoint, Step};
 pub use device::{
     Abilities, Area, Contents, Device, DeviceId, Kind, Limits, Member, Named, Property, Values,
 };
+pub use identity::Identity;
 pub use preview::Reader;
 pub use receipt::{Observed, Receipt, Status, StepResult};
 pub use refusal::{Candidate, Code, Refusal};

@@ -181,7 +181,7 @@ fn page<'a, T: Serialize>(
     };
     let rest = found.get(start..).unwrap_or_default();
     let (shown, more) = rest.split_at(rest.len().min(limit.unwrap_or(DEFAULT_LIMIT)));
-    let freshness = view.freshness();
+    let freshness = view.freshness_of(shown);
     Ok(compact(&Page {
         devices: shown.iter().copied().map(row).collect(),
         total: found.len(),

@@ -1,6 +1,7 @@
 //! Home Assistant, over one WebSocket.
 
 mod bypasses;
+mod claims;
 mod household;
 mod replica;
 mod scripts;

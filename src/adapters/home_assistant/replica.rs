@@ -6,11 +6,14 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
+use super::claims::{self, Claims};
 use super::translate;
 use super::wire::{Entry, Exposure, Hardware, Place, State, StateDiff, StateEvent};
 use crate::config;
 use crate::home::Feed;
 use crate::model::{Area, Contents, Device, DeviceId, Kind, Member, Named, Unit};
+
+type LabelIds = Box<[Box<str>]>;
 
 pub struct Replica {
     feed: Feed,
@@ -20,9 +23,10 @@ pub struct Replica {
     pub has_snapshot: bool,
     pub outdated: Outdated,
     pub unit: Unit,
+    pub claims: Claims,
     entities: HashMap<DeviceId, Entity>,
     hardware: HashMap<Box<str>, Hardware>,
-    areas: HashMap<Box<str>, (Arc<Area>, Box<[Box<str>]>)>,
+    areas: HashMap<Box<str>, (Arc<Area>, LabelIds)>,
     labels: HashMap<Box<str>, Arc<Named>>,
     /// Of entities with no registry entry. The others carry their own exposure.
     exposed: HashSet<DeviceId>,
@@ -63,6 +67,7 @@ impl Replica {
                 config: true,
             },
             unit: Unit::default(),
+            claims: Claims::default(),
             entities: HashMap::new(),
             hardware: HashMap::new(),
             areas: HashMap::new(),
@@ -78,6 +83,7 @@ impl Replica {
             self.entities.remove(&id);
             self.scripts.remove(&id);
             self.publish(&id);
+            self.outdated.entries.insert(id);
         }
         for (id, state) in event.added.into_iter().filter(|(id, _)| translate::is_device_domain(id))
         {
@@ -97,9 +103,19 @@ impl Replica {
 
     pub fn set_entries(&mut self, entries: HashMap<DeviceId, Box<RawValue>>) {
         for (id, entry) in entries {
-            let Some(entity) = self.entities.get_mut(&id) else { continue };
-            entity.registry = match parsed::<Option<Entry>>(&id, &entry) {
-                Some(Some(entry)) if Kind::of(&id) == Kind::Script => Registry::Entry(entry.into()),
+            let entry = parsed::<Option<Entry>>(&id, &entry);
+            self.claims.dormant.remove(&id);
+            let Some(entity) = self.entities.get_mut(&id) else {
+                let identity = entry.flatten().and_then(|entry| claims::identity(&id, &entry));
+                self.claims.dormant.extend(identity.map(|identity| (id, identity)));
+                continue;
+            };
+            entity.registry = match entry {
+                Some(Some(entry))
+                    if Kind::of(&id) == Kind::Script || claims::is_bridged(&entry.platform) =>
+                {
+                    Registry::Entry(entry.into())
+                }
                 Some(Some(entry)) => {
                     Registry::Entry(Entry { unique_id: Default::default(), ..entry }.into())
                 }
@@ -110,7 +126,8 @@ impl Replica {
         }
     }
 
-    pub fn set_hardware(&mut self, all: Vec<Hardware>) {
+    pub fn set_hardware(&mut self, mut all: Vec<Hardware>) {
+        self.claims.set_hardware(&mut all);
         let keyed = |mut hardware: Hardware| (std::mem::take(&mut hardware.id), hardware);
         self.hardware = all.into_iter().map(keyed).collect();
     }
@@ -168,7 +185,7 @@ impl Replica {
     /// The name of the action that runs this script and waits for its end.
     pub fn script_action(&self, id: &str) -> Option<&str> {
         match &self.entities.get(id)?.registry {
-            Registry::Entry(entry) => entry.unique_id.as_str(),
+            Registry::Entry(entry) if Kind::of(id) == Kind::Script => entry.unique_id.as_str(),
             _ => None,
         }
     }
@@ -227,6 +244,7 @@ impl Replica {
             .collect();
         device.area = area.map(|(area, _)| area.clone());
         device.aliases = entry.aliases.iter().flatten().cloned().collect();
+        device.identity = claims::identity(&device.id, entry).map(Box::new);
         device.exposed |= entry.options.conversation.should_expose;
         if let Some(wrapped) = &entry.options.switch_as_x {
             let member = Member { id: wrapped.entity_id.clone(), secured: false };

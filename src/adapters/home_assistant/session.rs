@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,9 +12,9 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::replica::{Outdated, Replica};
-use super::scripts;
 use super::socket::{Error, Socket};
-use super::wire::{CoreConfig, RegistryChange, RegistryEvent, Request};
+use super::wire::{CoreConfig, Registered, RegistryChange, RegistryEvent, Request};
+use super::{claims, scripts};
 use crate::config::{self, Exposure};
 use crate::home::{Feed, Health};
 use crate::model::{Contents, DeviceId, Kind, Unit};
@@ -45,12 +46,13 @@ pub struct Session {
     feed: Feed,
     exposure: Exposure,
     work: Arc<Notify>,
+    found_dormant: AtomicBool,
 }
 
 impl Session {
     pub fn new(socket: Arc<Socket>, feed: Feed, exposure: Exposure) -> Self {
         let replica = Arc::new(Mutex::new(Replica::new(feed.clone(), exposure)));
-        Self { socket, replica, feed, exposure, work: Arc::default() }
+        Self { socket, replica, feed, exposure, work: Arc::default(), found_dormant: false.into() }
     }
 
     /// Puts the whole house in the mirror.
@@ -68,6 +70,9 @@ impl Session {
                 .await
                 .map_err(|_| Error::Silent)?;
         }
+        if *self.feed.bridging().borrow() {
+            self.find_dormant().await?;
+        }
         self.catch_up().await?;
         if !self.fetch_exposure().await? {
             tracing::warn!(
@@ -78,6 +83,7 @@ impl Session {
         self.publish_all().await;
         let replica = self.replica.lock();
         self.feed.retain(|id| replica.knows(id));
+        self.feed.claim(replica.claims.keys());
         Ok(())
     }
 
@@ -87,6 +93,7 @@ impl Session {
                 self.work.notified().await;
                 let started = Instant::now();
                 self.catch_up().await?;
+                self.feed.claim(self.replica.lock().claims.keys());
                 // Lets a burst of changes gather, and leaves Home Assistant half of its time.
                 sleep(started.elapsed()).await;
             }
@@ -94,6 +101,7 @@ impl Session {
         tokio::select! {
             ended = registries => ended,
             ended = self.poll_exposure() => ended,
+            ended = self.await_bridging() => ended,
         }
     }
 
@@ -179,6 +187,29 @@ impl Session {
             self.publish_all().await;
         }
         Ok(())
+    }
+
+    /// An entity that is disabled here must not come back through a direct source. Finding those
+    /// takes the whole registry, so it waits until there is a direct device.
+    async fn find_dormant(&self) -> Result<(), Error> {
+        let all: Vec<Registered> = self.socket.ask(Request::Registered).await?;
+        let mut replica = self.replica.lock();
+        for Registered { entity_id, platform } in all {
+            if claims::is_bridged(&platform) && !replica.knows(&entity_id) {
+                replica.outdated.entries.insert(entity_id);
+            }
+        }
+        self.found_dormant.store(true, Ordering::Relaxed);
+        self.work.notify_one();
+        Ok(())
+    }
+
+    async fn await_bridging(&self) -> Result<Infallible, Error> {
+        let _ = self.feed.bridging().wait_for(|&bridging| bridging).await;
+        if !self.found_dormant.load(Ordering::Relaxed) {
+            self.find_dormant().await?;
+        }
+        std::future::pending().await
     }
 
     /// A few at a time, so that changes and reads go on meanwhile.

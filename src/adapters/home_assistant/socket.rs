@@ -36,6 +36,7 @@ const PING_EVERY: Duration = Duration::from_secs(5);
 const PONG_WITHIN: Duration = Duration::from_secs(15);
 
 type Stream = WebSocketStream<MaybeTlsStream<TcpStream>>;
+type Asker = oneshot::Sender<Result<Bytes, Rejection>>;
 type Listener = Box<dyn FnMut(&RawValue) + Send>;
 
 pub struct Endpoint {
@@ -68,7 +69,7 @@ pub struct Socket {
     /// Ids must rise, so the next one is taken under the same lock as the write.
     sink: tokio::sync::Mutex<(u64, SplitSink<Stream, Frame>)>,
     /// `None` once the connection has ended.
-    waiting: Mutex<Option<HashMap<u64, oneshot::Sender<Result<Bytes, Rejection>>>>>,
+    waiting: Mutex<Option<HashMap<u64, Asker>>>,
     listeners: Mutex<HashMap<u64, Listener>>,
 }
 

@@ -24,6 +24,8 @@ pub enum Request<'a> {
     Entries {
         entity_ids: &'a [DeviceId],
     },
+    #[serde(rename = "config/entity_registry/list")]
+    Registered,
     #[serde(rename = "config/device_registry/list")]
     Hardware,
     #[serde(rename = "config/area_registry/list")]
@@ -205,6 +207,13 @@ pub struct Wrapped {
     pub entity_id: DeviceId,
 }
 
+/// A line of the whole entity registry, which also lists disabled entities.
+#[derive(Deserialize)]
+pub struct Registered {
+    pub entity_id: DeviceId,
+    pub platform: Box<str>,
+}
+
 /// What Home Assistant calls a device: the hardware that entities belong to.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -212,6 +221,9 @@ pub struct Hardware {
     pub id: Box<str>,
     pub area_id: Option<Box<str>>,
     pub parent_device_id: Option<Box<str>>,
+    /// Pairs of a kind and a value. Some integrations put more in, or numbers.
+    pub identifiers: Vec<Vec<serde_json::Value>>,
+    pub connections: Vec<Vec<serde_json::Value>>,
     pub labels: Box<[Box<str>]>,
 }
 

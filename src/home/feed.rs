@@ -1,0 +1,123 @@
+//! One source's way into the mirror.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::house::{Entry, House, SourceState};
+use super::{Health, Mirror};
+use crate::model::{Command, Device, DeviceId, Opening};
+
+#[derive(Clone)]
+pub struct Feed {
+    mirror: Arc<Mirror>,
+    source: usize,
+    is_direct: bool,
+}
+
+impl Feed {
+    pub(super) fn new(mirror: Arc<Mirror>, name: &'static str, is_direct: bool) -> Self {
+        let mut house = mirror.house.write();
+        let (health, stale_since) = (Health::Connecting, Timestamp::now());
+        house.sources.push(SourceState {
+            name,
+            is_direct,
+            health,
+            loaded: false,
+            logged: Vec::new(),
+            stale_since,
+        });
+        let source = house.sources.len() - 1;
+        drop(house);
+        mirror.settled.send_replace(false);
+        Self { mirror, source, is_direct }
+    }
+
+    pub fn put(&self, device: Device) {
+        let entry = Entry { device: Arc::new(device), source: self.source };
+        if self.is_direct {
+            self.mirror.bridging.send_if_modified(|bridging| !std::mem::replace(bridging, true));
+            self.mirror.change(|house| house.put_direct(entry));
+        } else {
+            self.mirror.change(|house| house.put_from_hub(entry));
+        }
+    }
+
+    pub fn remove(&self, id: &DeviceId) {
+        self.mirror.change(|house| {
+            if self.is_direct { house.remove_direct(id) } else { house.remove_from_hub(id) }
+        });
+    }
+
+    /// Removes those of this source's devices that are not to be kept.
+    pub fn retain(&self, keep: impl Fn(&DeviceId) -> bool) {
+        let house = self.mirror.house.read();
+        let all = house.entries().filter(|_| !self.is_direct).chain(house.merge.unshown());
+        let own = all.filter(|entry| entry.source == self.source).map(|entry| &entry.device.id);
+        let gone: Vec<_> = own.filter(|id| !keep(id)).cloned().collect();
+        drop(house);
+        gone.iter().for_each(|id| self.remove(id));
+        if !self.is_direct {
+            self.mirror.change(|house| house.retain_faces(keep));
+        }
+    }
+
+    /// For a direct source: its own id for a device that may be shown under the hub's.
+    pub fn own_id(&self, shown: &str) -> Option<DeviceId> {
+        let merge = &self.mirror.house.read().merge;
+        let entry = merge.direct.get(merge.own_ids.get(shown).map_or(shown, |own| own))?;
+        (entry.source == self.source).then(|| entry.device.id.clone())
+    }
+
+    /// For the hub: the identity keys of the hardware and the disabled entities that it knows.
+    /// A direct device with such a key is hidden, unless it is the twin of one of the hub's.
+    pub fn claim(&self, keys: BTreeSet<String>) {
+        self.mirror.change(|house| house.set_claimed(keys));
+    }
+
+    /// Holds whether any direct source has had a device.
+    pub fn bridging(&self) -> tokio::sync::watch::Receiver<bool> {
+        self.mirror.bridging.subscribe()
+    }
+
+    /// What a command to this device could open at worst, going by the owner's marks.
+    pub fn openings(&self, id: &str) -> Vec<Opening> {
+        let house = self.mirror.house.read();
+        let of = |device: &Arc<Device>| house.openings(device, &Command::Open, &|_| true);
+        house.device(id).map(of).unwrap_or_default()
+    }
+
+    pub fn set_zone(&self, zone: TimeZone) {
+        let mut house = self.mirror.house.write();
+        if !house.zone_is_set {
+            house.zone = zone;
+        }
+    }
+
+    /// Logs each cause of an outage once, and once that the source is back.
+    pub fn set_health(&self, health: Health) {
+        let mut house = self.mirror.house.write();
+        let Some(source) = house.sources.get_mut(self.source) else { return };
+        let was = std::mem::replace(&mut source.health, health.clone());
+        let news = (was != health).then(|| source.news()).flatten();
+        source.loaded |= health == Health::Live;
+        if was == Health::Live {
+            source.stale_since = Timestamp::now();
+        }
+        let settled = house.sources.iter().all(|source| source.health != Health::Connecting);
+        drop(house);
+        if std::mem::discriminant(&was) != std::mem::discriminant(&health) {
+            self.mirror.change(House::place_all);
+        }
+        self.mirror.settled.send_replace(settled);
+        match (news, &health) {
+            (Some(news), Health::Live) => tracing::info!("{news}"),
+            (Some(news), _) => tracing::warn!("{news}"),
+            (None, _) => {}
+        }
+        if (was == Health::Live) != (health == Health::Live) {
+            self.mirror.watchers.wake_all();
+        }
+    }
+}
