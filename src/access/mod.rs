@@ -5,8 +5,10 @@
 
 mod agents;
 mod caller;
+mod owner;
 mod scope;
 
 pub use agents::{AgentSummary, Agents};
 pub use caller::{Caller, StreamPermit};
+pub use owner::OwnerScope;
 pub use scope::{Allowed, Need, Scope};

@@ -48,9 +48,10 @@ impl Scope {
 
     pub fn sees(&self, device: &Device) -> bool {
         let rules = &self.rules;
-        rules.reads_home
-            && (device.exposed && rules.narrowing_admits(device)
-                || rules.grants.contains(&*device.id))
+        rules.sees_all
+            || rules.reads_home
+                && (device.exposed && rules.narrowing_admits(device)
+                    || rules.grants.contains(&*device.id))
     }
 
     pub fn allow(
@@ -92,6 +93,7 @@ impl<T> Deref for Allowed<T> {
 /// An agent's settings, in the form that is quick to check.
 pub(super) struct Rules {
     settings: AgentSettings,
+    sees_all: bool,
     reads_home: bool,
     writes_home: bool,
     areas: Vec<String>,
@@ -104,6 +106,7 @@ impl Rules {
     pub fn new(settings: AgentSettings) -> Self {
         let folded = |names: &[String]| names.iter().map(|name| text::fold(name)).collect();
         Self {
+            sees_all: false,
             reads_home: settings.scopes.iter().any(Permit::reads_home),
             writes_home: settings.scopes.iter().any(Permit::writes_home),
             areas: folded(&settings.areas),
@@ -112,6 +115,10 @@ impl Rules {
             grants: settings.grants.iter().cloned().collect(),
             settings,
         }
+    }
+
+    pub fn seeing_all(settings: AgentSettings) -> Self {
+        Self { sees_all: true, ..Self::new(settings) }
     }
 
     fn narrowing_admits(&self, device: &Device) -> bool {

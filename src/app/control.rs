@@ -47,6 +47,7 @@ pub enum Request {
     RotateAgent(String),
     RevokeAgent(String),
     RotateApprover(String),
+    AddOwner(String),
     Audit(AuditFilter),
     VerifyAudit,
     /// After the reply, the stream carries an MCP session.
@@ -67,6 +68,7 @@ pub async fn ask(config: &Config, request: Request) -> Result<Box<RawValue>, Err
             | Request::RotateAgent(_)
             | Request::RevokeAgent(_)
             | Request::RotateApprover(_)
+            | Request::AddOwner(_)
     );
     let role = match changes_state {
         true => Some(folder::claim(&config.state_dir).await?),
@@ -180,6 +182,7 @@ impl App {
                 let token = self.approvers.issue_token(name.clone()).await?;
                 raw(&json!({ "approver": name, "approver_token": token.expose_secret() }))
             }
+            Request::AddOwner(name) => raw(&self.add_owner(name).await?.expose_secret()),
             Request::RevokeAgent(name) => raw(&self.agents.revoke(name).await?),
             Request::Audit(filter) => {
                 let rows = self.audit.read(filter, &self.home.mirror.zone()).await?;

@@ -19,7 +19,7 @@ use crate::adapters::{demo, home_assistant};
 use crate::audit::Audit;
 use crate::config::{Config, SettingsError};
 use crate::confirm::{Approvers, Book};
-use crate::home::{Home, Mirror};
+use crate::home::{Home, Marks, Mirror};
 use crate::model::Refusal;
 use crate::store::{Store, StoreError};
 use crate::tools::Tools;
@@ -76,6 +76,7 @@ struct App {
     home: Arc<Home>,
     /// Absent without Home Assistant.
     household: Option<Arc<dyn Household>>,
+    marks: Marks,
     writes: Writes,
     tools: Arc<Tools>,
     _sources: AbortOnDropHandle<()>,
@@ -95,6 +96,9 @@ impl App {
 
         let mut home = Home::new(Mirror::new(config.timezone.clone(), config.home.clone()));
         let mut hub = None;
+        let marks =
+            Marks::load(store.clone(), audit.clone(), home.mirror.clone(), config.home.clone())
+                .await?;
         if let (Some(settings), Some(token)) = (&config.home_assistant, credentials.home_assistant)
         {
             hub = Some(home.add_source(home_assistant::NAME, |feed| {
@@ -128,6 +132,7 @@ impl App {
             channels,
             home,
             household: hub.map(|hub| hub as _),
+            marks,
             writes,
             tools,
             _sources,

@@ -1,15 +1,33 @@
 //! Hands the panel what it shows and changes.
 
+use secrecy::SecretString;
+
 use super::App;
-use crate::{config, web};
+use crate::config::{self, ApproverSettings};
+use crate::{model::Refusal, web};
 
 impl App {
     /// `http` is the port that agents connect to, also when the parts are for ingress.
     pub(super) fn web_parts(&self, http: &config::Http) -> web::Parts {
         web::Parts {
             http: http.clone(),
+            agents: self.agents.clone(),
             approvers: self.approvers.clone(),
+            audit: self.audit.clone(),
+            channels: self.channels.clone(),
+            household: self.household.clone(),
+            marks: self.marks.clone(),
+            tools: self.tools.clone(),
             writes: self.writes.clone(),
         }
+    }
+
+    /// Makes an owner and gives their token. They are kept in the store and not in the settings
+    /// file, so that they can link their own phone in the panel.
+    pub(super) async fn add_owner(&self, name: String) -> Result<SecretString, Refusal> {
+        let old = self.approvers.list().into_iter().find(|person| person.is_named(&name));
+        let base = old.map(|old| (*old.settings).clone()).unwrap_or_default();
+        self.approvers.save(ApproverSettings { name: name.clone(), owner: true, ..base }).await?;
+        self.approvers.issue_token(name).await
     }
 }

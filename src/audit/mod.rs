@@ -12,8 +12,8 @@ use serde::Serialize;
 use tokio::sync::Notify;
 
 use crate::model::{Code, local_time, wire_name};
-pub use crate::store::AuditFilter;
-use crate::store::{AuditFields, Store, StoreError, Survives, Tx};
+use crate::store::{AuditFields, AuditRow, Store, StoreError, Survives, Tx};
+pub use crate::store::{AuditFilter, AuditSearch, Remit};
 use chain::Chain;
 pub use chain::Verdict;
 
@@ -41,6 +41,7 @@ pub enum Event {
     AgentChanged,
     AgentRotated,
     AgentRevoked,
+    MarkChanged,
     /// The chain's head was found altered when the next row came.
     ChainBroken,
 }
@@ -49,6 +50,29 @@ pub enum Event {
 pub type Entry = AuditFields;
 
 impl Event {
+    pub const ALL: &[Self] = &[
+        Self::Proposed,
+        Self::Approved,
+        Self::Denied,
+        Self::Expired,
+        Self::Executing,
+        Self::Done,
+        Self::Failed,
+        Self::Unknown,
+        Self::Refused,
+        Self::WritesPaused,
+        Self::WritesResumed,
+        Self::ApproverChanged,
+        Self::ApproverRotated,
+        Self::ApproverRemoved,
+        Self::AgentAdded,
+        Self::AgentChanged,
+        Self::AgentRotated,
+        Self::AgentRevoked,
+        Self::MarkChanged,
+        Self::ChainBroken,
+    ];
+
     pub fn entry(self, detail: impl Into<String>) -> Entry {
         Entry { event: wire_name(&self), detail: detail.into(), ..Entry::default() }
     }
@@ -123,8 +147,25 @@ impl Audit {
         filter: AuditFilter,
         zone: &TimeZone,
     ) -> Result<Vec<Record>, StoreError> {
+        self.records(move |tx| tx.newest_audit_rows(&filter), zone).await
+    }
+
+    /// Newest first, and only what one person may read.
+    pub async fn search(
+        &self,
+        search: AuditSearch,
+        zone: &TimeZone,
+    ) -> Result<Vec<Record>, StoreError> {
+        self.records(move |tx| tx.search_audit(&search), zone).await
+    }
+
+    async fn records(
+        &self,
+        query: impl FnOnce(&Tx) -> Result<Vec<AuditRow>, StoreError> + Send + 'static,
+        zone: &TimeZone,
+    ) -> Result<Vec<Record>, StoreError> {
         self.flush().await;
-        let rows = self.store.read(move |tx| tx.newest_audit_rows(&filter)).await?;
+        let rows = self.store.read(query).await?;
         let time = |at| local_time(Timestamp::from_millisecond(at).unwrap_or_default(), zone);
         let records = rows.into_iter().map(|row| Record {
             seq: row.seq,

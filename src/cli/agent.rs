@@ -9,6 +9,7 @@ use super::args::AgentCommand;
 use super::output::{self, Exit, Output};
 use crate::app::{self, Error, Request};
 use crate::config::{AgentSettings, Config};
+use crate::web::{ClientSettings, client_settings};
 
 #[derive(Deserialize)]
 struct Issued {
@@ -27,6 +28,8 @@ struct Ready {
     url_with_token: Option<String>,
     /// In the `mcpServers` form that most clients read.
     client_settings: Value,
+    /// For particular clients. Empty without `[http]`.
+    clients: Vec<ClientSettings>,
 }
 
 pub async fn run(
@@ -64,6 +67,7 @@ fn ready(config: &Config, path: &Path, Issued { agent, token }: Issued) -> std::
     let url_with_token =
         url.as_ref().filter(|_| agent.token_in_url).map(|url| format!("{url}/{token}"));
     Ok(Ready {
+        clients: url.iter().flat_map(|url| client_settings(&agent, url, &token)).collect(),
         name: agent.name,
         token,
         url,
@@ -72,12 +76,14 @@ fn ready(config: &Config, path: &Path, Issued { agent, token }: Issued) -> std::
     })
 }
 
-fn in_words(Ready { name, token, url_with_token, client_settings, .. }: &Ready) -> String {
-    let in_url = url_with_token
-        .as_ref()
-        .map(|url| format!("\n\nFor a client with no field for a token:\n\n  {url}"));
+fn in_words(Ready { name, token, client_settings, clients, .. }: &Ready) -> String {
+    let particular = |ClientSettings { client, how, text }: &ClientSettings| {
+        format!("{client}. {how}\n\n{text}\n\n")
+    };
+    let rest =
+        if clients.is_empty() { "Settings for its MCP client" } else { "Most other clients" };
     format!(
-        "The token of {name}. It is shown only this once:\n\n  {token}\n\nSettings for its MCP client:\n\n{client_settings:#}{}",
-        in_url.unwrap_or_default()
+        "The token of {name}. It is shown only this once:\n\n  {token}\n\n{}{rest}:\n\n{client_settings:#}",
+        clients.iter().map(particular).collect::<String>()
     )
 }

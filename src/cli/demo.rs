@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 
 use super::output::{self, Exit};
 use crate::app::{self, Error, Running};
-use crate::{config::Config, crypto};
+use crate::config::{Config, DemoLink, Http};
+use crate::crypto;
 
 pub async fn run(listen: SocketAddr) -> Result<Exit, Error> {
     let stop = app::stop_signal()?;
@@ -19,12 +20,18 @@ pub async fn run(listen: SocketAddr) -> Result<Exit, Error> {
         ("APPROVER_TOKEN".into(), approver.as_str().into()),
     ]
     .into();
-    let running =
-        Running::serve_http(&config, &crate::config::Http { listen, ..Default::default() }).await?;
+    let code = crypto::random_id(26);
+    let link = DemoLink { code_hash: crypto::sha256(&code), token_hash: crypto::sha256(&approver) };
+    let http = Http { listen, demo_link: Some(link), ..Default::default() };
+    let running = Running::serve_http(&config, &http).await?;
     let address = running.address.unwrap_or(listen);
     let command = format!("{} --config {}", std::env::current_exe()?.display(), path.display());
     output::print(&format!(
         r#"Hearthgate is serving a made-up house. Ctrl-C stops it.
+
+Open the panel, and try a request there:
+
+  http://{address}/sign-in?code={code}
 
 Connect an agent:
 
@@ -37,7 +44,7 @@ Or be the agent yourself, in another terminal:
   hg call list_devices --agent demo
   hg call set_scene '{{"name": "movie night"}}' --agent demo
 
-Nothing changes until you say yes:
+Nothing changes until you say yes, in the panel or here:
 
   hg pending
   hg approve ID      # asks for the approver's token: {approver}

@@ -43,23 +43,22 @@ pub async fn run(path: &Path, args: InitArgs, output: &Output) -> Result<Exit, E
     let text = settings(url.as_str(), &state_dir, &key);
     let config = Config::parse(&text, folder)?;
     app::keep_home_assistant_token(&config, home_assistant(&config)?, &token).await?;
-    let issued = app::ask(&config, app::Request::RotateApprover(APPROVER.into())).await?;
-    let issued: serde_json::Value = serde_json::from_str(issued.get()).unwrap_or_default();
+    let issued = app::ask(&config, app::Request::AddOwner(APPROVER.into())).await?;
+    let token: String = serde_json::from_str(issued.get()).unwrap_or_default();
     store::create_state_dir(folder)
         .and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()))
         .map_err(|error| SettingsError::in_file(&path, error))?;
 
-    let (path, token) = (
-        path.to_string_lossy(),
-        issued.get("approver_token").and_then(|token| token.as_str()).unwrap_or_default(),
-    );
+    let path = path.to_string_lossy();
+    let panel = config.http.unwrap_or_default().base_url();
     if output.json {
-        output.show(&json!({ "settings": path, "approver": APPROVER, "approver_token": token }))?;
+        output.show(&json!({ "settings": path, "approver": APPROVER, "approver_token": token, "panel": panel }))?;
     } else {
         output::print(&format!(
             "Home Assistant answered. Wrote {path}.\n\n\
              Your approver's token. It is shown only this once; never give it to an agent:\n\n  {token}\n\n\
-             Next:\n\n  hearthgate agent add assistant --scope home\n  hearthgate serve"
+             Next, run\n\n  hearthgate serve\n\n\
+             and sign in with that token to choose who approves, link their phones and add agents:\n\n  {panel}"
         ))?;
     }
     Ok(Exit::Success)
@@ -108,8 +107,8 @@ url = {url}
 [vault]
 {vault_key}
 
-[[approvers]]             # `hearthgate approver rotate {APPROVER}` makes a new token
-name = "{APPROVER}"
+# Agents and approvers are managed in the panel.
+# `hearthgate approver rotate {APPROVER}` makes a new token to sign in with.
 "#
     )
 }

@@ -57,6 +57,16 @@ pub struct Http {
     /// Where other machines reach this port, for links and client settings.
     #[serde(deserialize_with = "some_web_address")]
     pub public_url: Option<Url>,
+    /// Set by `demo` alone.
+    #[serde(skip)]
+    pub demo_link: Option<DemoLink>,
+}
+
+/// A link with this code signs in to the panel as the approver with this token.
+#[derive(Clone, Copy, Debug)]
+pub struct DemoLink {
+    pub code_hash: crate::crypto::Digest,
+    pub token_hash: crate::crypto::Digest,
 }
 
 impl Default for Http {
@@ -68,6 +78,7 @@ impl Default for Http {
             key_file: None,
             panel: Panel::default(),
             public_url: None,
+            demo_link: None,
         }
     }
 }

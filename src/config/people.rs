@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Realm, text};
+use crate::model::{Realm, text, wire_name};
 
 /// Also the stored form of an agent made with `agent add`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +37,13 @@ impl AgentSettings {
     pub fn accepts(&self, peer: IpAddr) -> bool {
         self.only_from.is_empty()
             || self.only_from.iter().any(|address| address.to_canonical() == peer.to_canonical())
+    }
+
+    /// The realms whose accounts it reaches.
+    pub fn realms(&self) -> Vec<Realm> {
+        let named =
+            |realm: &Realm| self.scopes.iter().any(|scope| scope.0.starts_with(&wire_name(realm)));
+        Realm::ALL.into_iter().filter(named).collect()
     }
 }
 

@@ -15,9 +15,10 @@ use super::{
 };
 use crate::access::{Allowed, Scope};
 use crate::audit::{Audit, Entry, Event};
+use crate::config::ApproverSettings;
 use crate::crypto::Digest;
 use crate::model::{Action, Code, Receipt, Refusal, Status, StepResult, wire_name};
-use crate::store::{Db, Store, StoreError, Survives, WriteRow};
+use crate::store::{Db, Remit, Store, StoreError, Survives, WriteRow};
 
 const PAUSED: &str = "writes_paused";
 const MAX_OPEN: usize = 1024;
@@ -29,7 +30,17 @@ const MAX_OPEN_PER_AGENT: usize = 32;
 pub struct Notice {
     /// Absent when it is for the owner.
     pub approver: Option<String>,
+    /// The agent that it is about. Only those who decide for that agent are shown it.
+    pub agent: Option<String>,
     pub text: String,
+}
+
+impl Notice {
+    pub fn is_for(&self, person: &ApproverSettings) -> bool {
+        let decides = |agent| person.realms.iter().any(|&realm| person.decides(agent, realm));
+        self.approver.as_ref().map_or(person.owner, |name| *name == person.name)
+            && self.agent.as_deref().is_none_or(decides)
+    }
 }
 
 /// What a token that an agent presents stands for.
@@ -80,6 +91,7 @@ impl Book {
             if status == Status::Unknown {
                 (self.tell)(Notice {
                     approver: row.approver,
+                    agent: Some(row.agent),
                     text: format!("{preview} {message}"),
                 });
             }
@@ -318,6 +330,15 @@ impl Book {
         self.stored(scope, id).await?.map(|row| row.receipt).ok_or_else(no_such_write)
     }
 
+    /// The latest writes that run or have ended, each with its time in Unix milliseconds.
+    pub async fn recent(
+        &self,
+        remit: Remit,
+        limit: u32,
+    ) -> Result<Vec<(WriteRow, i64)>, StoreError> {
+        self.store.read(move |tx| tx.recent_writes(&remit, limit)).await
+    }
+
     async fn stored(&self, scope: &Scope, id: &str) -> Result<Option<WriteRow>, StoreError> {
         let id = id.to_owned();
         let row = self.store.read(move |tx| tx.write_by_id(&id)).await?;
@@ -406,7 +427,7 @@ impl Book {
         if let Err(error) = db.write(Survives::Crash, |tx| self.audit.append(tx, entry)) {
             tracing::error!("the pause of {agent} is not in the audit log: {error}");
         }
-        (self.tell)(Notice { approver: None, text });
+        (self.tell)(Notice { approver: None, agent: Some(agent.to_owned()), text });
     }
 }
 

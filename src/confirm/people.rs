@@ -31,7 +31,7 @@ impl Person {
         self.token_hash.is_some()
     }
 
-    fn is_named(&self, name: &str) -> bool {
+    pub fn is_named(&self, name: &str) -> bool {
         self.settings.name.to_lowercase() == name.trim().to_lowercase()
     }
 }

@@ -27,6 +27,10 @@ pub enum Realm {
     Work,
 }
 
+impl Realm {
+    pub const ALL: [Self; 2] = [Self::Family, Self::Work];
+}
+
 /// The name that a plain enum has in JSON.
 pub fn wire_name(value: &impl serde::Serialize) -> String {
     match serde_json::to_value(value) {

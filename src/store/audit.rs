@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{StoreError, Tx};
 
-const COLUMNS: &str = "seq, at, event, agent, approver, channel, write_id, realm, detail, mac, count, last_at, tally_mac";
+pub(super) const COLUMNS: &str = "seq, at, event, agent, approver, channel, write_id, realm, detail, mac, count, last_at, tally_mac";
 
 /// What happened, to whom.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -134,7 +134,7 @@ impl Tx<'_> {
     }
 }
 
-fn audit_row(row: &Row) -> rusqlite::Result<AuditRow> {
+pub(super) fn audit_row(row: &Row) -> rusqlite::Result<AuditRow> {
     let tally = match (row.get(10)?, row.get(11)?, row.get(12)?) {
         (Some(count), Some(last_at), Some(mac)) => Some(Tally { count, last_at, mac }),
         _ => None,

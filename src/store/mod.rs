@@ -5,6 +5,7 @@ mod approvers;
 mod audit;
 mod backup;
 mod choices;
+mod readers;
 mod secrets;
 mod writes;
 
@@ -20,6 +21,7 @@ use crate::model::{Code, Refusal};
 pub use agents::AgentRow;
 pub use audit::{AuditFields, AuditFilter, AuditHead, AuditRow, Tally};
 pub use backup::{RUN, begin_backup, end_backup};
+pub use readers::{AuditSearch, Remit};
 pub use writes::WriteRow;
 
 /// Append only. A released migration never changes.

@@ -11,7 +11,7 @@ use crate::{
 /// Ended writes older than this many are forgotten. The audit log keeps their story.
 const KEPT: i64 = 2000;
 
-const COLUMNS: &str = "agent, realm, receipt, approver, token_hash, requests";
+pub(super) const COLUMNS: &str = "agent, realm, receipt, approver, token_hash, requests";
 
 #[derive(Clone)]
 pub struct WriteRow {
@@ -26,10 +26,10 @@ pub struct WriteRow {
 impl Tx<'_> {
     pub fn save_write(&self, write: &WriteRow) -> Result<(), StoreError> {
         self.execute(
-            "INSERT INTO writes (id, ended, agent, realm, receipt, approver, token_hash, requests)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+            "INSERT INTO writes (id, ended, agent, realm, receipt, approver, token_hash, requests, changed_at)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
              ON CONFLICT (id) DO UPDATE
-             SET ended = ?2, receipt = ?5, approver = ?6, token_hash = ?7, requests = ?8",
+             SET ended = ?2, receipt = ?5, approver = ?6, token_hash = ?7, requests = ?8, changed_at = ?9",
             (
                 &write.receipt.confirmation_id,
                 write.receipt.status.has_ended(),
@@ -39,6 +39,7 @@ impl Tx<'_> {
                 &write.approver,
                 write.token_hash,
                 write.requests.as_flattened(),
+                jiff::Timestamp::now().as_millisecond(),
             ),
         )
     }
@@ -59,7 +60,7 @@ impl Tx<'_> {
     }
 }
 
-fn write_row(row: &Row) -> rusqlite::Result<WriteRow> {
+pub(super) fn write_row(row: &Row) -> rusqlite::Result<WriteRow> {
     let requests: Option<Vec<u8>> = row.get(5)?;
     Ok(WriteRow {
         agent: row.get(0)?,

@@ -1,6 +1,8 @@
-//! The routes for people and their front ends.
+//! The routes for people and their front ends: the panel and the approval API.
 
 mod api;
+mod clients;
+mod panel;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -8,11 +10,26 @@ use std::sync::Arc;
 use axum::{Json, Router, routing::get};
 use serde_json::json;
 
-use crate::{config, confirm::Approvers, writes::Writes};
+use crate::access::Agents;
+use crate::audit::Audit;
+use crate::config;
+use crate::confirm::Approvers;
+use crate::home::Marks;
+use crate::tools::Tools;
+use crate::writes::{Channels, Household, Writes};
+pub use clients::{ClientSettings, client_settings};
 
 pub struct Parts {
+    /// The port that agents connect to.
     pub http: config::Http,
+    pub agents: Agents,
     pub approvers: Arc<Approvers>,
+    pub audit: Arc<Audit>,
+    pub channels: Arc<Channels>,
+    /// Absent without Home Assistant.
+    pub household: Option<Arc<dyn Household>>,
+    pub marks: Marks,
+    pub tools: Arc<Tools>,
     pub writes: Writes,
 }
 
@@ -20,10 +37,11 @@ pub struct Parts {
 pub fn routes(parts: Parts) -> Router {
     // Only this process: a watchdog must not restart it because a source is down.
     let health = get(|| async { Json(json!({ "status": "ok" })) });
-    Router::new().route("/healthz", health).merge(api::routes(parts.approvers, parts.writes))
+    let api = api::routes(parts.approvers.clone(), parts.writes.clone());
+    Router::new().route("/healthz", health).merge(api).merge(panel::standalone(parts))
 }
 
 /// The whole panel, for Home Assistant's ingress. It refuses every TCP peer but `trusted_peer`.
-pub fn ingress_routes(_parts: Parts, _trusted_peer: IpAddr) -> Router {
-    Router::new()
+pub fn ingress_routes(parts: Parts, trusted_peer: IpAddr) -> Router {
+    panel::ingress(parts, trusted_peer)
 }

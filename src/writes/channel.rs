@@ -54,7 +54,7 @@ impl Channels {
     /// Newest first. With no approver, those for the owner and for anyone else.
     pub fn notices_for(&self, approver: Option<&Approver>) -> Vec<String> {
         let theirs = |notice: &&Notice| {
-            notice.approver.as_deref().zip(approver).is_none_or(|(name, by)| name == by.name())
+            approver.is_none_or(|by| by.person().is_some_and(|person| notice.is_for(person)))
         };
         self.notices.lock().iter().filter(theirs).map(|notice| notice.text.clone()).collect()
     }

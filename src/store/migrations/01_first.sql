@@ -33,7 +33,8 @@ CREATE TABLE writes (
     approver TEXT,
     -- Set when the token is spent, so that a repeat finds the first receipt after a restart too.
     token_hash BLOB,
-    requests BLOB
+    requests BLOB,
+    changed_at INTEGER NOT NULL -- Unix milliseconds
 ) STRICT;
 
 CREATE TABLE audit (

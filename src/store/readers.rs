@@ -1,0 +1,146 @@
+//! Audit rows and outcomes as one person may see them. The filter is in the query, so that the
+//! length of a page tells nothing of the rows left out.
+
+use rusqlite::named_params;
+use serde_json::to_string;
+
+use super::{AuditRow, StoreError, Tx, WriteRow, audit, writes};
+use crate::model::Realm;
+
+/// The two tables store a realm with and without quotes.
+const DECIDES: &str = "trim(realm, '\"') IN (SELECT value FROM json_each(:realms))
+    AND (:agents = '[]' OR lower(agent) IN (SELECT lower(value) FROM json_each(:agents)))";
+
+/// What a person may read. The default is next to nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Remit {
+    /// They read the writes in these realms,
+    pub realms: Vec<Realm>,
+    /// by these agents. Empty means all.
+    pub agents: Vec<String>,
+    /// Agents whose rows of no realm they read too, such as refusals.
+    pub whole_agents: Vec<String>,
+    /// Whether they read what concerns no agent, such as a change of approvers.
+    pub manages: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AuditSearch {
+    pub remit: Remit,
+    pub agent: Option<String>,
+    pub event: Option<String>,
+    /// Part of the detail or the approver, or a whole confirmation id.
+    pub text: Option<String>,
+    /// Unix milliseconds. `until` is not included.
+    pub since: Option<i64>,
+    pub until: Option<i64>,
+    /// Only rows numbered below this.
+    pub before: Option<i64>,
+    pub skip: u32,
+    pub limit: u32,
+}
+
+impl Tx<'_> {
+    pub fn search_audit(&self, search: &AuditSearch) -> Result<Vec<AuditRow>, StoreError> {
+        let sql = format!(
+            "SELECT {} FROM audit WHERE seq < :before AND at >= :since AND at < :until
+             AND CASE WHEN realm IS NOT NULL THEN {DECIDES}
+                 WHEN agent IS NOT NULL
+                     THEN lower(agent) IN (SELECT lower(value) FROM json_each(:whole_agents))
+                 ELSE :manages OR event IN ('writes_paused', 'writes_resumed') END
+             AND (:agent IS NULL OR agent = :agent COLLATE NOCASE)
+             AND (:event IS NULL OR event = :event)
+             AND (:text IS NULL OR write_id = lower(:text)
+                 OR instr(lower(detail), lower(:text)) OR instr(lower(approver), lower(:text)))
+             ORDER BY seq DESC LIMIT :limit OFFSET :skip",
+            audit::COLUMNS
+        );
+        let params = named_params! {
+            ":before": search.before.unwrap_or(i64::MAX),
+            ":since": search.since.unwrap_or(i64::MIN),
+            ":until": search.until.unwrap_or(i64::MAX),
+            ":realms": to_string(&search.remit.realms)?,
+            ":agents": to_string(&search.remit.agents)?,
+            ":whole_agents": to_string(&search.remit.whole_agents)?,
+            ":manages": search.remit.manages,
+            ":agent": search.agent,
+            ":event": search.event,
+            ":text": search.text,
+            ":limit": search.limit,
+            ":skip": search.skip,
+        };
+        self.rows(&sql, params, audit::audit_row)
+    }
+
+    /// Writes that run or have ended, latest change first, each with its time in Unix milliseconds.
+    pub fn recent_writes(
+        &self,
+        remit: &Remit,
+        limit: u32,
+    ) -> Result<Vec<(WriteRow, i64)>, StoreError> {
+        let sql = format!(
+            "SELECT {}, changed_at FROM writes WHERE (ended OR token_hash IS NOT NULL) AND {DECIDES}
+             ORDER BY changed_at DESC, seq DESC LIMIT :limit",
+            writes::COLUMNS
+        );
+        let params = named_params! {
+            ":realms": to_string(&remit.realms)?,
+            ":agents": to_string(&remit.agents)?,
+            ":limit": limit,
+        };
+        self.rows(&sql, params, |row| Ok((writes::write_row(row)?, row.get("changed_at")?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Receipt, Status, wire_name};
+    use crate::store::{AuditFields, Store};
+
+    /// No tool makes a write in the work realm yet, so only here can the two be set side by side.
+    #[tokio::test]
+    async fn a_page_holds_only_the_readers_realms_and_agents_and_is_still_full() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        let kinds = [("Kid", Realm::Family), ("kid", Realm::Work), ("other", Realm::Family)];
+        let fill = move |tx: &Tx| {
+            for (seq, (agent, realm)) in (0..30).zip(kinds.into_iter().cycle()) {
+                let fields = AuditFields {
+                    agent: Some(agent.into()),
+                    realm: Some(wire_name(&realm)),
+                    ..Default::default()
+                };
+                tx.insert_audit_row(&AuditRow { seq, at: 0, fields, mac: vec![], tally: None })?;
+                let receipt = Receipt {
+                    status: Status::Done,
+                    confirmation_id: seq.to_string(),
+                    preview: String::new(),
+                    targets: vec![],
+                    message: String::new(),
+                    results: vec![],
+                };
+                let (agent, approver, token_hash, requests) = (agent.into(), None, None, vec![]);
+                tx.save_write(&WriteRow { agent, realm, receipt, approver, token_hash, requests })?;
+            }
+            Ok(())
+        };
+        store.write(fill).await.unwrap();
+        let seen = async |realms: &[Realm], agents: &[&str]| {
+            let agents = agents.iter().map(|&name| name.into()).collect();
+            let remit =
+                Remit { realms: realms.to_vec(), agents, manages: true, ..Remit::default() };
+            let search = AuditSearch { remit, limit: 3, ..Default::default() };
+            let both =
+                move |tx: &Tx| Ok((tx.search_audit(&search)?, tx.recent_writes(&search.remit, 3)?));
+            let (rows, writes) = store.read(both).await.unwrap();
+            let rows: Vec<_> = rows.iter().map(|row| row.seq.to_string()).collect();
+            assert!(writes.iter().map(|(row, _)| &row.receipt.confirmation_id).eq(&rows));
+            rows
+        };
+        assert_eq!(seen(&[Realm::Family], &["KID"]).await, ["27", "24", "21"]);
+        assert_eq!(seen(&[Realm::Family], &[]).await, ["29", "27", "26"]);
+        assert_eq!(seen(&[Realm::Work], &[]).await, ["28", "25", "22"]);
+        assert!(seen(&[], &[]).await.is_empty());
+    }
+}
