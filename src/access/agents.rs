@@ -21,6 +21,8 @@ pub struct Agents {
     audit: Arc<Audit>,
     /// By lower-case name. Changed only inside a store job, so it always matches the table.
     known: Arc<RwLock<BTreeMap<String, Agent>>>,
+    /// The hashes of the tokens in `token_env`, by lower-case name.
+    from_env: Arc<BTreeMap<String, Digest>>,
     changed: watch::Sender<()>,
     /// Who is told of an agent's new tokens, by its lower-case name.
     followed: Arc<RwLock<BTreeMap<String, watch::Sender<Option<SecretString>>>>>,
@@ -54,8 +56,23 @@ impl Agents {
         for (settings, token_hash) in configured {
             known.insert(settings.name.to_lowercase(), Agent::active(settings, true, token_hash));
         }
-        for row in store.read(|tx| tx.agents()).await.map_err(SettingsError::new)? {
+        let mut from_env: BTreeMap<_, _> = known
+            .iter()
+            .filter_map(|(key, agent)| Some((key.clone(), agent.token_hash?)))
+            .collect();
+        for mut row in store.read(|tx| tx.agents()).await.map_err(SettingsError::new)? {
             let key = row.name.to_lowercase();
+            let present = from_env.get(&key).copied();
+            if row.settings.is_none() && present.is_some() && present != row.replaces {
+                // A new token in `token_env` is the owner's latest word, and ends the override.
+                if row.replaces.is_some() {
+                    row.token_hash = present;
+                }
+                row.replaces = present;
+                let saved = row.clone();
+                store.write(move |tx| tx.save_agent(&saved)).await.map_err(SettingsError::new)?;
+            }
+            from_env.extend(row.replaces.map(|hash| (key.clone(), hash)));
             let (settings, in_file) = match (known.remove(&key), row.settings) {
                 (Some(_), Some(_)) if row.token_hash.is_some() => {
                     return Err(SettingsError::new(format!(
@@ -78,6 +95,7 @@ impl Agents {
             known: Arc::new(RwLock::new(known)),
             changed: watch::Sender::new(()),
             followed: Arc::default(),
+            from_env: Arc::new(from_env),
         })
     }
 
@@ -213,6 +231,7 @@ impl Agents {
                 name: name.clone(),
                 settings: (!agent.in_settings_file).then(|| agent.settings.clone()),
                 token_hash: agent.token_hash,
+                replaces: agents.from_env.get(&name.to_lowercase()).copied(),
             };
             db.write(Survives::PowerCut, |tx| {
                 tx.save_agent(&row)?;

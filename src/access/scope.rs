@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Caller;
 use crate::config::{AgentSettings, Permit};
+use crate::crypto::Digest;
 use crate::model::{Action, Command, Device, Named, Opening, Step, text};
 
 /// What a tool asks of a scope.
@@ -59,6 +60,7 @@ impl Scope {
         device: &Device,
         command: Command,
         opens: Vec<Opening>,
+        holds: Option<Digest>,
     ) -> Option<Allowed<Step>> {
         (self.rules.writes_home && self.sees(device)).then(|| {
             Allowed(Step {
@@ -67,6 +69,7 @@ impl Scope {
                 area: device.area_name().map(text::one_line),
                 command,
                 opens,
+                holds,
             })
         })
     }

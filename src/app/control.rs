@@ -83,7 +83,9 @@ pub async fn ask(config: &Config, request: Request) -> Result<Box<RawValue>, Err
             let purpose = if matches!(request, Request::Call { .. }) { Purpose::Local } else { Purpose::Records };
             let app = App::open(config, purpose).await?;
             app.home.mirror.settled().await;
-            Ok(app.answer(request).await?)
+            let answer = app.answer(request).await;
+            app.audit.flush().await;
+            Ok(answer?)
         }
     }
 }

@@ -112,8 +112,18 @@ impl Audit {
     /// Counts a refusal. `what` must come from a fixed set, never from the caller's own words, so
     /// that repeats share a row.
     pub fn refuse(&self, agent: Option<&str>, what: &str, code: Code) {
-        let entry = Event::Refused.entry(format!("{what}: {}", wire_name(&code)));
-        let entry = Entry { agent: agent.map(str::to_owned), ..entry };
+        self.count_refusal(
+            Entry { agent: agent.map(str::to_owned), ..Entry::default() },
+            what,
+            code,
+        );
+    }
+
+    /// As `refuse`, with any parties.
+    pub fn count_refusal(&self, parties: Entry, what: &str, code: Code) {
+        let Entry { event, detail, .. } =
+            Event::Refused.entry(format!("{what}: {}", wire_name(&code)));
+        let entry = Entry { event, detail, ..parties };
         *self.refusals.lock().entry(entry).or_default() += 1;
         self.refused.notify_one();
     }

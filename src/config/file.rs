@@ -93,7 +93,12 @@ pub(super) fn reword(message: &str) -> String {
     }
     match message.rsplit_once(", expected ") {
         Some((_, wanted)) if message.starts_with("invalid type") => {
-            format!("expected {}", wanted.replace("a sequence", "a list in [brackets]"))
+            format!(
+                "expected {}",
+                wanted
+                    .replace("a sequence", "a list in [brackets]")
+                    .replace("u32", "a whole number, without quotes")
+            )
         }
         _ => message.to_owned(),
     }

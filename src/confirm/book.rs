@@ -175,6 +175,7 @@ impl Book {
         approver: Approver,
         id: String,
     ) -> Result<(Arc<Proposal>, Token), Refusal> {
+        let refused = self.on_refusal(Some(&approver), "approve");
         self.change(move |book, db| {
             let proposal = book.undecided(db, Some(&approver), &id)?;
             book.not_paused()?;
@@ -202,6 +203,7 @@ impl Book {
             Ok((proposal, token))
         })
         .await
+        .inspect_err(refused)
     }
 
     /// A person's no, which also takes back a yes whose token is unspent. With no approver it comes
@@ -211,6 +213,7 @@ impl Book {
         approver: Option<Approver>,
         id: String,
     ) -> Result<Receipt, Refusal> {
+        let refused = self.on_refusal(approver.as_ref(), "deny");
         self.change(move |book, db| {
             let proposal = book.undecided(db, approver.as_ref(), &id)?;
             let message =
@@ -225,6 +228,7 @@ impl Book {
             Ok(proposal.receipt())
         })
         .await
+        .inspect_err(refused)
     }
 
     /// Ends a write that has not begun, as `Expired` or `Failed`. One that has begun is left alone.
@@ -356,6 +360,22 @@ impl Book {
             result
         };
         self.store.run(change).await
+    }
+
+    fn on_refusal(
+        &self,
+        by: Option<&Approver>,
+        what: &'static str,
+    ) -> impl FnOnce(&Refusal) + use<'_> {
+        let (approver, channel) =
+            by.map(|by| (by.name().to_owned(), by.channel().to_owned())).unzip();
+        move |refusal| {
+            self.audit.count_refusal(
+                Entry { approver, channel, ..Entry::default() },
+                what,
+                refusal.code,
+            )
+        }
     }
 
     fn not_paused(&self) -> Result<(), Refusal> {

@@ -103,6 +103,8 @@ impl ClimateWish {
                     .or(self.unit)
                     .unwrap_or(unit)
                     .convert_difference(change.value, unit);
+                // Less than a step would round to no change at all.
+                let by = if by == 0.0 { by } else { by.abs().max(step_of(device)).copysign(by) };
                 let moved = |from: f64| checked(device, from + by);
                 match (one_now, low_now, high_now) {
                     (Some(one), ..) => SetPoint::One(moved(one)?),
@@ -174,13 +176,7 @@ impl ClimateWish {
 
 /// The nearest value that the device can hold, if that is within its limits.
 fn checked(device: &Device, degrees: f64) -> Result<f64, Refusal> {
-    let usual = if device.temperature_unit() == Unit::Fahrenheit { 1.0 } else { 0.1 };
-    let step = device
-        .limits
-        .as_ref()
-        .and_then(|limits| limits.step)
-        .filter(|&step| step > 0.0)
-        .unwrap_or(usual);
+    let step = step_of(device);
     let tidy = |degrees: f64| (degrees * 100.0).round() / 100.0;
     within_limits(device, "The temperature", tidy(degrees))?;
     let stepped = tidy((degrees / step).round() * step);
@@ -200,4 +196,14 @@ fn known_mode(device: &Device, typed: &str) -> Result<String, Refusal> {
             &format!("has no mode {}. Its modes are {}.", text::quoted(typed), text::listed(modes)),
         )
     })
+}
+
+fn step_of(device: &Device) -> f64 {
+    let usual = if device.temperature_unit() == Unit::Fahrenheit { 1.0 } else { 0.1 };
+    device
+        .limits
+        .as_ref()
+        .and_then(|limits| limits.step)
+        .filter(|&step| step > 0.0)
+        .unwrap_or(usual)
 }

@@ -32,8 +32,14 @@ pub(super) fn is_jammed(device: &Device) -> bool {
 
 /// What a `done` alone would leave unsaid.
 pub(super) fn remark(device: Option<&Device>) -> Option<String> {
-    let running = device.is_some_and(|device| device.kind() == Kind::Script && device.is_on());
-    running.then(|| "The script has started, and is still running.".to_owned())
+    let contents = device
+        .filter(|device| matches!(device.kind(), Kind::Scene | Kind::Script))?
+        .contents
+        .as_ref()?;
+    let all_seen = !contents.opaque
+        && contents.unlisted.is_empty()
+        && contents.members.iter().all(|member| contents.expected_of(&member.id).is_some());
+    (!all_seen).then(|| "It ran, and none of its devices shows a fault. Whether each one followed cannot be checked.".to_owned())
 }
 
 pub(super) fn of_step(step: &Step, before: &Device, now: &Device) -> Progress {
@@ -46,30 +52,45 @@ pub(super) fn of_step(step: &Step, before: &Device, now: &Device) -> Progress {
     }
 }
 
-/// A group's members should follow it. What a scene or script wants of its members is not known,
-/// so there it is enough that none is in trouble.
+/// What a member should show after this command to its holder, if that is known.
+pub(super) fn wanted_of(member: &Device, holder: &Device, command: &Command) -> Option<Command> {
+    let able = |ability| member.can(ability);
+    match (holder.kind(), command) {
+        (Kind::Scene | Kind::Script, Command::On(_)) => {
+            holder.contents.as_ref()?.expected_of(&member.id).cloned()
+        }
+        (kind, _) if kind != member.kind() || kind == Kind::Script => None,
+        // A group passes on only what each member can do, and each rounds colour and speed its own way.
+        (_, Command::On(levels)) => {
+            let brightness = levels.brightness.filter(|_| able(Abilities::BRIGHTNESS));
+            Some(Command::On(Levels { brightness, ..Levels::default() }))
+        }
+        (_, Command::Position(_)) if !able(Abilities::POSITION) => None,
+        (_, Command::Volume(_)) if !able(Abilities::VOLUME) => None,
+        (Kind::Lock, Command::Open) => Some(Command::Unlock),
+        (_, Command::Next | Command::Previous) => None,
+        _ => Some(command.clone()),
+    }
+}
+
+/// Where nothing is known to be wanted of a member, it is enough that it is in no trouble.
 pub(super) fn of_member(
-    step: &Step,
     name: &str,
+    wanted: Option<Command>,
     before: Option<&Device>,
     now: Option<&Device>,
 ) -> Progress {
     let Some(now) = now.filter(|now| now.is_available()) else {
         return Progress::Unsure(format!("{name} is unavailable, so it may not have followed."));
     };
-    if let Some(progress) = trouble(name, before.unwrap_or(now), now) {
-        return progress;
-    }
-    let in_group = !matches!(Kind::of(&step.device), Kind::Scene | Kind::Script);
-    match step.command {
-        _ if is_jammed(now) => Progress::Unsure(format!("{name} is jammed.")),
-        Command::On(_) if in_group && !now.is_on() => Progress::Waiting,
-        Command::Off if in_group && now.is_on() => Progress::Waiting,
-        Command::Unlock | Command::Open
-            if in_group && matches!(&*now.state, "locked" | "closed") =>
-        {
-            Progress::Waiting
+    let before = before.unwrap_or(now);
+    match (trouble(name, before, now), wanted) {
+        (Some(progress), _) => progress,
+        (_, Some(_)) if now.assumed_state => {
+            Progress::Unsure(format!("{name} does not report its state."))
         }
+        (_, Some(wanted)) if !(Change { before, now }).shows(&wanted) => Progress::Waiting,
+        _ if is_jammed(now) => Progress::Unsure(format!("{name} is jammed.")),
         _ => Progress::Reached,
     }
 }
@@ -82,6 +103,7 @@ fn trouble(name: &str, before: &Device, now: &Device) -> Option<Progress> {
         (Kind::Vacuum, "error") if is_new => {
             Some(Progress::Failed(format!("{name} reports an error.")))
         }
+        (Kind::Script, "on") if is_new || now.values != before.values => Some(Progress::Moving),
         (Kind::ReadOnly, _) => None,
         (_, "opening" | "closing" | "locking" | "unlocking" | "arming" | "disarming") => {
             Some(Progress::Moving)

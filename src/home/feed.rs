@@ -35,9 +35,15 @@ impl Feed {
     }
 
     pub fn put(&self, device: Device) {
+        if !Device::is_device_id(&device.id) {
+            return;
+        }
         let entry = Entry { device: Arc::new(device), source: self.source };
         if self.is_direct {
-            self.mirror.bridging.send_if_modified(|bridging| !std::mem::replace(bridging, true));
+            if self.mirror.bridging.send_if_modified(|bridging| !std::mem::replace(bridging, true))
+            {
+                self.mirror.relinked.notify_one();
+            }
             self.mirror.change(|house| house.put_direct(entry));
         } else {
             self.mirror.change(|house| house.put_from_hub(entry));
@@ -48,6 +54,11 @@ impl Feed {
         self.mirror.change(|house| {
             if self.is_direct { house.remove_direct(id) } else { house.remove_from_hub(id) }
         });
+    }
+
+    /// For the hub: a device has a new id.
+    pub fn rename(&self, old: &str, new: &str) {
+        self.mirror.change(|house| house.rename(old, new));
     }
 
     /// Removes those of this source's devices that are not to be kept.
@@ -115,6 +126,11 @@ impl Feed {
             (Some(news), Health::Live) => tracing::info!("{news}"),
             (Some(news), _) => tracing::warn!("{news}"),
             (None, _) => {}
+        }
+        if was != health && self.mirror.health().iter().all(|(_, health)| *health == Health::Live) {
+            for id in self.mirror.stray_marks() {
+                tracing::warn!("No device has the id {id}, so its mark protects nothing.");
+            }
         }
         if (was == Health::Live) != (health == Health::Live) {
             self.mirror.watchers.wake_all();

@@ -1,6 +1,6 @@
 //! The mirror's contents, behind its lock: the entries that are shown, and each source's health.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use jiff::{Timestamp, tz::TimeZone};
@@ -76,6 +76,23 @@ impl House {
 
     pub fn at(&self, slot: Slot) -> Option<&Entry> {
         self.slots.get(slot as usize)?.as_ref()
+    }
+
+    /// All that a group, scene or script holds, at any depth, each once. Some may be absent.
+    pub fn held_by<'a>(&'a self, root: &'a Device) -> Vec<(&'a DeviceId, Option<&'a Arc<Device>>)> {
+        let (mut held, mut seen, mut queue) = (Vec::new(), HashSet::new(), vec![root]);
+        while let Some(holder) = queue.pop() {
+            for member in holder
+                .members()
+                .iter()
+                .filter(|member| member.id != root.id && seen.insert(&member.id))
+            {
+                let device = self.device(&member.id);
+                queue.extend(device.map(|device| &**device));
+                held.push((&member.id, device));
+            }
+        }
+        held
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Device, Named, text};
+use crate::model::{Device, Kind, Named, text};
 
 /// A device's place in the mirror.
 pub(super) type Slot = u32;
@@ -15,12 +15,15 @@ pub(super) struct Index {
     pub words: Postings,
     pub areas: Postings,
     pub floors: Postings,
+    /// By a switch's id: the locks, covers and the like that are made from it.
+    pub wrappers: Postings,
 }
 
 impl Index {
     pub fn replace(&mut self, slot: Slot, old: Option<&Device>, new: Option<&Device>) {
         if let (Some(old), Some(new)) = (old, new)
             && (&old.name, &old.aliases, &old.area) == (&new.name, &new.aliases, &new.area)
+            && old.members() == new.members()
         {
             return;
         }
@@ -36,6 +39,11 @@ impl Index {
         for name in device.aliases.iter().chain([&device.name]).map(|name| text::fold(name)) {
             visit(&mut self.names, &name);
             name.split(' ').for_each(|word| visit(&mut self.words, word));
+        }
+        if !matches!(device.kind(), Kind::Switch | Kind::Scene | Kind::Script | Kind::ReadOnly) {
+            let switches =
+                device.members().iter().filter(|member| Kind::of(&member.id) == Kind::Switch);
+            switches.for_each(|switch| visit(&mut self.wrappers, &switch.id));
         }
         let area = device.area.as_ref().map(|area| &area.named);
         area.into_iter().flat_map(Named::keys).for_each(|key| visit(&mut self.areas, key));

@@ -21,6 +21,8 @@ pub(super) struct Links {
     pub faces: BTreeMap<String, Face>,
     /// Keys of hardware, and of disabled entities, that the hub knows.
     pub claimed: BTreeSet<String>,
+    /// For each id marked as an opening that was renamed since, its id now.
+    pub renamed: BTreeMap<String, String>,
 }
 
 impl Links {
@@ -65,11 +67,13 @@ impl Mirror {
         Ok(())
     }
 
-    /// Saves the links when they change. A house with no direct device writes nothing.
+    /// Saves the links when they change. A house that needs none writes nothing.
     pub async fn keep_links(&self, store: &Store) {
-        let _ = self.bridging.subscribe().wait_for(|&bridging| bridging).await;
         loop {
             self.relinked.notified().await;
+            if !*self.bridging.borrow() && self.house.read().merge.links.renamed.is_empty() {
+                continue;
+            }
             let links = self.house.read().merge.links.clone();
             let save = store.write(move |tx| match tx.choice::<Links>(STORED_AS) {
                 Ok(stored) if stored == links => Ok(()),

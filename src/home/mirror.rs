@@ -101,9 +101,7 @@ impl Mirror {
 
     /// Ids in the owner's marks that no source knows. Each is a mark that protects nothing.
     pub fn stray_marks(&self) -> Vec<String> {
-        let house = self.house.read();
-        let marks = house.marks.openings.iter().chain(&house.marks.harmless);
-        marks.filter(|id| house.entry(id).is_none()).cloned().collect()
+        self.house.read().stray_marks()
     }
 }
 

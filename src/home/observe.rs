@@ -10,7 +10,7 @@ use super::effect::{self, Progress};
 use super::{Home, SendError, house::House, watch::Watch};
 use crate::access::Scope;
 use crate::confirm::Confirmed;
-use crate::model::{Device, DeviceId, Status, Step, StepResult, text};
+use crate::model::{Device, DeviceId, Kind, Status, Step, StepResult, text};
 
 /// The longest wait, for a device that says it is still moving.
 const LONGEST: Duration = Duration::from_secs(180);
@@ -57,9 +57,12 @@ impl Home {
             .for_each(|id| watch.add(id.clone()));
         let look = |answered| before.compare(&self.mirror.house.read(), scope, &step, answered);
 
-        let started = Instant::now();
-        let patience = effect::patience(before.device.kind());
-        let doubt = match timeout_at(started + patience, source.apply(write)).await {
+        let mut started = Instant::now();
+        let is_script = before.device.kind() == Kind::Script;
+        let awaited = before.members.iter().map(|(id, _)| id).chain([&step.device]);
+        let patience = awaited.map(|id| effect::patience(Kind::of(id))).max().unwrap_or_default();
+        let to_answer = if is_script { LONGEST } else { patience };
+        let doubt = match timeout_at(started + to_answer, source.apply(write)).await {
             Ok(Ok(())) => None,
             Ok(Err(SendError::NotSent(why))) => {
                 return result(Status::Failed, false, None, Some(why));
@@ -73,6 +76,10 @@ impl Home {
             Ok(Err(SendError::Lost(why))) => Some(why),
             Err(_) => Some("The command was not acknowledged in time.".to_owned()),
         };
+        // A script is answered when it ends, and its last device has only just been told.
+        if is_script && doubt.is_none() {
+            started = Instant::now();
+        }
         if before.device.assumed_state {
             let note = format!(
                 "Sent, but {} does not report its state, so the effect cannot be seen.",
@@ -115,16 +122,8 @@ impl Home {
 impl Before {
     fn take(house: &House, id: &DeviceId) -> Option<Self> {
         let entry = house.entry(id)?;
-        let mut members: Vec<(DeviceId, Option<Arc<Device>>)> = Vec::new();
-        let mut seen = std::collections::HashSet::from([id]);
-        let mut queue = vec![&entry.device];
-        while let Some(holder) = queue.pop() {
-            for member in holder.members().iter().filter(|member| seen.insert(&member.id)) {
-                let device = house.device(&member.id);
-                queue.extend(device);
-                members.push((member.id.clone(), device.cloned()));
-            }
-        }
+        let held = house.held_by(&entry.device).into_iter();
+        let members = held.map(|(id, device)| (id.clone(), device.cloned())).collect();
         Some(Self { device: entry.device.clone(), members, source: entry.source })
     }
 
@@ -151,7 +150,10 @@ impl Before {
                     .filter(|member| scope.sees(member))
                     .map(|member| text::one_line(&member.name));
                 let name = name.unwrap_or_else(|| format!("A device in {}", step.name));
-                effect::of_member(step, &name, before.as_deref(), member.map(|member| &**member))
+                let member = member.map(|member| &**member);
+                let wanted = member
+                    .and_then(|member| effect::wanted_of(member, &self.device, &step.command));
+                effect::of_member(&name, wanted, before.as_deref(), member)
             });
             progress = members.min().unwrap_or(progress);
         }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{View, house::House};
-use crate::model::{Command, Device, Kind, Opening, text};
+use crate::model::{ArmMode, Command, Device, Kind, Opening, text};
 
 /// Covers that let nobody in.
 const HARMLESS_COVERS: [&str; 7] =
@@ -23,7 +23,7 @@ impl House {
         let secures = matches!(
             command,
             Command::Lock | Command::Close | Command::Position(0) | Command::Arm(_)
-        );
+        ) && !weakens_alarm(device, Some(command));
         let mut found = Vec::new();
         if self.is_opening(device, secures) {
             found.push(Opening::Itself);
@@ -37,7 +37,38 @@ impl House {
     fn is_marked_opening(&self, id: &str) -> bool {
         // A mark made before the hub knew the device is under the device's own id.
         let own = self.merge.own_ids.get(id).map_or(id, |own| own);
-        self.marks.openings.iter().any(|marked| marked == id || marked == own)
+        let renamed =
+            |marked: &String| self.merge.links.renamed.get(marked).is_some_and(|now| now == id);
+        self.marks.openings.iter().any(|marked| marked == id || marked == own || renamed(marked))
+    }
+
+    /// Carries an opening's mark over to its new id.
+    pub(super) fn rename(&mut self, old: &str, new: &str) {
+        let renamed = &mut self.merge.links.renamed;
+        for marked in &self.marks.openings {
+            if renamed.get(marked).unwrap_or(marked) == old {
+                renamed.insert(marked.clone(), new.to_owned());
+                self.merge.relinked = true;
+            }
+        }
+    }
+
+    /// Ids in the owner's marks that no source knows. Each is a mark that protects nothing.
+    pub(super) fn stray_marks(&self) -> Vec<String> {
+        let is_known = |id: &String| {
+            let now = self.merge.links.renamed.get(id);
+            [Some(id), now]
+                .into_iter()
+                .flatten()
+                .any(|id| self.entry(id).is_some() || self.merge.direct.contains_key(id.as_str()))
+        };
+        self.marks
+            .openings
+            .iter()
+            .chain(&self.marks.harmless)
+            .filter(|id| !is_known(id))
+            .cloned()
+            .collect()
     }
 
     fn is_marked_harmless(&self, id: &str) -> bool {
@@ -60,6 +91,11 @@ impl House {
                 !secured && (marked || !harmless && !self.is_marked_harmless(&device.id))
             }
             // A relay can open a door whichever way it is switched.
+            Kind::Switch => {
+                let mut wrappers =
+                    self.index.wrappers.get(&device.id).iter().filter_map(|&slot| self.at(slot));
+                marked || wrappers.any(|wrapper| self.is_opening(&wrapper.device, false))
+            }
             _ => marked,
         }
     }
@@ -77,13 +113,20 @@ impl House {
             if self.is_marked_harmless(&holder.id) || !visited.insert((&holder.id, secured)) {
                 continue;
             }
-            let holds_marked =
-                |kind: &Kind| self.marks.openings.iter().any(|id| Kind::of(id) == *kind);
+            let holds_marked = |kind: &Kind| {
+                self.marks.openings.iter().any(|id| Kind::of(id) == *kind)
+                    || *kind == Kind::Switch
+                        && self
+                            .index
+                            .wrappers
+                            .iter()
+                            .filter_map(|(id, _)| self.device(id))
+                            .any(|switch| self.is_opening(switch, false))
+            };
             if contents.opaque || contents.unlisted.iter().any(holds_marked) {
                 note(Opening::Unreadable);
             }
             for member in &contents.members {
-                let secured = secured || member.secured;
                 // One that is absent now may be back when this runs.
                 let absent = Device {
                     id: member.id.clone(),
@@ -92,18 +135,26 @@ impl House {
                 };
                 let present = self.device(&member.id);
                 let device = present.map_or(&absent, |device| device);
+                let command = contents.expected_of(&member.id);
+                let secured = secured || member.secured && !weakens_alarm(device, command);
                 if self.is_opening(device, secured) {
                     let (name, in_scope) = (text::one_line(&device.name), sees(device));
                     note(Opening::Member { name, kind: device.kind(), in_scope });
                 }
-                match present {
-                    Some(device) => queue.push((device, secured)),
-                    None if matches!(absent.kind(), Kind::Scene | Kind::Script) => {
-                        note(Opening::Unreadable)
-                    }
-                    None => {}
+                // A scene can also set a select, an automation and the like, which may do anything.
+                let is_sensor = matches!(device.domain(), "sensor" | "binary_sensor");
+                let is_other = matches!(device.kind(), Kind::Scene | Kind::Script | Kind::ReadOnly);
+                if is_other && !is_sensor && device.contents.is_none() {
+                    note(Opening::Unreadable);
                 }
+                queue.extend(present.map(|device| (&**device, secured)));
             }
         }
     }
+}
+
+/// From "away", any other mode switches the inner sensors off.
+fn weakens_alarm(device: &Device, command: Option<&Command>) -> bool {
+    matches!(&*device.state, "armed_away" | "armed_vacation")
+        && command != Some(&Command::Arm(ArmMode::Away))
 }

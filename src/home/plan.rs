@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::wish::unsupported;
 use super::{Home, SwitchWish, Target, Verb, View, Wish};
 use crate::access::{Allowed, Scope};
+use crate::crypto::{self, Digest};
 use crate::model::{Action, Code, Command, Device, DeviceId, Kind, Refusal, Step, text};
 
 /// More than this would make a preview that nobody reads.
@@ -59,14 +60,28 @@ impl Home {
 }
 
 impl View<'_> {
-    fn plan(&self, target: &Target, wish: &Wish) -> Result<Allowed<Action>, Refusal> {
+    fn plan<'a>(&'a self, target: &Target, wish: &Wish) -> Result<Allowed<Action>, Refusal> {
         let (mut steps, mut left_out, mut first_refusal) = (Vec::new(), Vec::new(), None);
-        for device in self.choose(target, wish)? {
+        // Nothing may get a command twice, so groups go first, and stand for their members.
+        let with_members = |device: &'a Device| {
+            let held = self.house.held_by(device).into_iter().map(|(id, _)| id);
+            (device, held.chain([&device.id]).collect::<Vec<_>>())
+        };
+        let mut chosen: Vec<_> = self.choose(target, wish)?.into_iter().map(with_members).collect();
+        chosen.sort_by_key(|(_, reach)| std::cmp::Reverse(reach.len()));
+        let (several, mut reached) = (chosen.len() > 1, HashSet::new());
+        for (device, reach) in chosen {
+            if reach.iter().any(|id| reached.contains(id)) {
+                left_out
+                    .extend((!reached.contains(&device.id)).then(|| text::one_line(&device.name)));
+                continue;
+            }
             match self.commands(device, wish) {
                 Ok(commands) => {
                     for command in commands {
                         steps.push(self.step(device, command)?);
                     }
+                    reached.extend(reach);
                 }
                 Err(refusal) if matches!(refusal.code, Code::Unavailable | Code::Unsupported) => {
                     left_out.push(text::one_line(&device.name));
@@ -74,6 +89,13 @@ impl View<'_> {
                 }
                 Err(refusal) => return Err(refusal),
             }
+        }
+        let by_type_alone =
+            target.name.is_none() && target.area.is_none() && target.floor.is_none();
+        if several && by_type_alone && steps.iter().any(|step| !step.opens.is_empty()) {
+            let message = "This would reach every such device in the house, and may open it. Name a device or an area.";
+            let devices = steps.iter().filter_map(|step| self.device(&step.device));
+            return Err(Refusal::new(Code::Ambiguous, message).with_candidates(devices));
         }
         match first_refusal {
             Some(refusal) if steps.is_empty() => Err(refusal),
@@ -148,10 +170,27 @@ impl View<'_> {
         Ok(())
     }
 
+    /// Differs once a group, scene or script has been edited, at any depth.
+    fn fingerprint(&self, device: &Device) -> Option<Digest> {
+        let definition =
+            |device: &Device| device.contents.as_ref().and_then(|contents| contents.definition);
+        let held = self
+            .house
+            .held_by(device)
+            .into_iter()
+            .map(|(id, held)| (id, held.and_then(|held| definition(held))));
+        let mut all: Vec<_> = held.chain([(&device.id, definition(device))]).collect();
+        all.sort_unstable();
+        device
+            .contents
+            .as_ref()
+            .map(|_| crypto::sha256(serde_json::to_vec(&all).unwrap_or_default()))
+    }
+
     fn step(&self, device: &Device, command: Command) -> Result<Allowed<Step>, Refusal> {
         let opens = self.openings(device, &command);
         self.scope
-            .allow(device, command, opens)
+            .allow(device, command, opens, self.fingerprint(device))
             .ok_or_else(|| Refusal::new(Code::Forbidden, "This agent may not change devices."))
     }
 }

@@ -59,7 +59,11 @@ impl View<'_> {
         };
         if target.names_a_type() {
             found.retain(|device| {
-                among(&domains, Some(device.domain())) && among(&classes, device.class.as_deref())
+                let domain = Some(device.domain());
+                // Models give a domain as the class, and a lock has no class of its own.
+                let class_fits =
+                    among(&classes, device.class.as_deref()) || among(&classes, domain);
+                among(&domains, domain) && class_fits
             });
         }
         if let Some(named) = named

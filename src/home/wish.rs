@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ClimateWish;
 use crate::model::{
-    Abilities, ArmMode, Code, Command, Device, Kind, Levels, Refusal, text, wire_name,
+    Abilities, ArmMode, Code, Command, Device, Kind, Levels, Property, Refusal, text, wire_name,
 };
 
 pub enum Wish {
@@ -141,6 +141,18 @@ impl SwitchWish {
             || able_command(verb, device).filter(|_| self.state.is_some() && !device.is_on());
         let commands = match (verb, self.position, self.volume, self.humidity) {
             (Verb::On | Verb::Off, ..) if is_zero => vec![Some(Command::Off)],
+            (Verb::Close, Some(percent), ..)
+                if f64::from(percent) > device.values.number(Property::Position).unwrap_or(0.0) =>
+            {
+                return Err(Refusal::invalid(
+                    "position is how far open it is, so this would open it. To close it, leave position out.",
+                ));
+            }
+            (Verb::Open, Some(0), ..) => {
+                return Err(Refusal::invalid(
+                    "position 0 is closed. To open it, leave position out.",
+                ));
+            }
             (Verb::On | Verb::Open | Verb::Close, Some(percent), ..) => {
                 vec![Some(Command::Position(percent))]
             }

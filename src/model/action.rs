@@ -35,6 +35,8 @@ pub struct Step {
     pub area: Option<String>,
     pub command: Command,
     pub opens: Vec<Opening>,
+    /// For a group, scene or script: a digest of all that it held when this was planned.
+    pub holds: Option<[u8; 32]>,
 }
 
 /// A way in which a step may let someone or something in.

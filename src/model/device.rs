@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Identity, Unit, text};
+use super::{Command, Identity, Unit, text};
 
 /// `domain.name`, such as `light.kitchen`.
 pub type DeviceId = Arc<str>;
@@ -50,6 +50,11 @@ impl Device {
 
     pub fn floor(&self) -> Option<&Named> {
         self.area.as_ref()?.floor.as_deref()
+    }
+
+    /// Calendars and lists are never devices: they would carry an account's data past its realm.
+    pub fn is_device_id(id: &str) -> bool {
+        !matches!(domain_of(id), "calendar" | "todo")
     }
 
     pub fn is_available(&self) -> bool {
@@ -293,9 +298,17 @@ pub struct Contents {
     pub unlisted: Vec<Kind>,
     /// It does something more, which could not be read.
     pub opaque: bool,
+    /// What it is sure to leave its members with, as far as that is known.
+    pub expects: Vec<(DeviceId, Command)>,
+    /// A digest of its definition, if there is more to that than its members.
+    pub definition: Option<[u8; 32]>,
 }
 
 impl Contents {
+    pub fn expected_of(&self, id: &str) -> Option<&Command> {
+        self.expects.iter().find(|(member, _)| **member == *id).map(|(_, command)| command)
+    }
+
     pub fn opaque() -> Self {
         Self { opaque: true, ..Self::default() }
     }

@@ -103,6 +103,9 @@ fn warnings(step: &Step, reader: Reader) -> impl Iterator<Item = String> {
         {
             None
         }
+        Opening::Itself if matches!(step.command, Command::Arm(_)) => {
+            Some(format!("This disarms part of {name}."))
+        }
         Opening::Itself => Some(format!("This may open {name}.")),
         Opening::Member { in_scope: false, .. } if reader == Reader::Agent => {
             Some("This may unlock or open something else.".to_owned())

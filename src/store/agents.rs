@@ -10,15 +10,18 @@ pub struct AgentRow {
     pub settings: Option<AgentSettings>,
     /// Absent once revoked.
     pub token_hash: Option<Digest>,
+    /// The token from `token_env` that the row overrides, once that is known.
+    pub replaces: Option<Digest>,
 }
 
 impl Tx<'_> {
     pub fn agents(&self) -> Result<Vec<AgentRow>, StoreError> {
-        self.rows("SELECT name, settings, token_hash FROM agents", [], |row| {
+        self.rows("SELECT name, settings, token_hash, replaces FROM agents", [], |row| {
             Ok(AgentRow {
                 name: row.get(0)?,
                 settings: json_column(row, 1)?,
                 token_hash: row.get(2)?,
+                replaces: row.get(3)?,
             })
         })
     }
@@ -26,8 +29,8 @@ impl Tx<'_> {
     pub fn save_agent(&self, agent: &AgentRow) -> Result<(), StoreError> {
         let settings = agent.settings.as_ref().map(serde_json::to_string).transpose()?;
         self.execute(
-            "REPLACE INTO agents (name, settings, token_hash) VALUES (?, ?, ?)",
-            (&agent.name, settings, agent.token_hash),
+            "REPLACE INTO agents (name, settings, token_hash, replaces) VALUES (?, ?, ?, ?)",
+            (&agent.name, settings, agent.token_hash, agent.replaces),
         )
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn tidy(schema: &Arguments, arguments: Arguments) -> Result<Arguments
     let mut tidied = Arguments::new();
     for (typed, value) in arguments {
         let mut items = Vec::new();
-        collect_items(value, &mut items);
+        collect_items(value, true, &mut items);
         if items.is_empty() {
             continue;
         }
@@ -62,17 +62,22 @@ pub(super) fn parse<T: DeserializeOwned>(arguments: Arguments) -> Result<T, Refu
     })
 }
 
-/// The values that are not blank, out of any lists and lists written as text.
-fn collect_items(value: Value, items: &mut Vec<Value>) {
+/// The values that are not blank, out of any lists and lists written as text. Text within such
+/// text stays as it is: each parse would start the nesting limit afresh.
+fn collect_items(value: Value, may_parse: bool, items: &mut Vec<Value>) {
     match value {
         Value::Null => {}
-        Value::Array(list) => list.into_iter().for_each(|item| collect_items(item, items)),
+        Value::Array(list) => {
+            list.into_iter().for_each(|item| collect_items(item, may_parse, items))
+        }
         Value::String(typed) => match typed.trim() {
             "" | "null" | "None" | "undefined" => {}
-            typed => match typed.starts_with('[').then(|| serde_json::from_str(typed)) {
-                Some(Ok(list)) => collect_items(list, items),
-                _ => items.push(typed.into()),
-            },
+            typed => {
+                match (may_parse && typed.starts_with('[')).then(|| serde_json::from_str(typed)) {
+                    Some(Ok(list)) => collect_items(list, false, items),
+                    _ => items.push(typed.into()),
+                }
+            }
         },
         value => items.push(value),
     }

@@ -1,6 +1,6 @@
 //! The tools that read devices.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use schemars::JsonSchema;
@@ -98,6 +98,13 @@ struct Details<'a> {
 fn list(view: &View, arguments: Arguments) -> Result<String, Refusal> {
     let ListArguments { target, state, limit, cursor } = arguments::parse(arguments)?;
     let mut found = view.find(&target)?;
+    // "No lamps" would be a wrong answer where the house has lights.
+    let by_type = Target { domain: target.domain.clone(), ..Target::default() };
+    let hint = (found.is_empty() && !target.domain.is_empty() && view.find(&by_type)?.is_empty())
+        .then(|| {
+            let domains: BTreeSet<_> = view.devices().map(Device::domain).collect();
+            format!("No device has this domain. The domains here are: {}.", text::listed(domains))
+        });
     if let Some(state) = &state {
         let as_id = text::fold(state).replace(' ', "_");
         found.retain(|device| device.state.eq_ignore_ascii_case(state) || *device.state == as_id);
@@ -109,7 +116,9 @@ fn list(view: &View, arguments: Arguments) -> Result<String, Refusal> {
             .then(|| device.values.text(Property::Unit));
         Summary { unit: unit.flatten(), ..summary(device) }
     };
-    page(view, &found, &(&target, &state), limit, cursor, row)
+    let mut page = page(view, &found, &(&target, &state), limit, cursor, row)?;
+    page.freshness.warnings.extend(hint);
+    Ok(compact(&page))
 }
 
 fn status(view: &View, arguments: Arguments) -> Result<String, Refusal> {
@@ -123,11 +132,14 @@ fn status(view: &View, arguments: Arguments) -> Result<String, Refusal> {
         return Err(Refusal::new(Code::Ambiguous, message).with_candidates(found));
     }
     page(view, &found, &target, limit, cursor, |device| details(view, device))
+        .map(|page| compact(&page))
 }
 
 /// What `get_device_status` says of one id.
 pub fn device_status(view: &View, id: &str) -> Option<String> {
-    page(view, &[view.device(id)?], &(), None, None, |device| details(view, device)).ok()
+    page(view, &[view.device(id)?], &(), None, None, |device| details(view, device))
+        .ok()
+        .map(|page| compact(&page))
 }
 
 fn summary(device: &Device) -> Summary<'_> {
@@ -155,14 +167,14 @@ fn details<'a>(view: &View, device: &'a Device) -> Details<'a> {
 
 /// A cursor is the last id given out, so a page neither skips nor repeats when the house changes.
 /// It ends in a check on that id and the `query`, which catches a garbled one.
-fn page<'a, T: Serialize>(
+fn page<'a, T>(
     view: &View,
     found: &[&'a Device],
     query: &impl Serialize,
     limit: Option<usize>,
     cursor: Option<String>,
     row: impl Fn(&'a Device) -> T,
-) -> Result<String, Refusal> {
+) -> Result<Page<T>, Refusal> {
     let cursor_after =
         |id: &str| format!("{id}~{:.6}", crypto::encode(crypto::sha256(compact(&(id, query)))));
     let start = match cursor
@@ -182,12 +194,12 @@ fn page<'a, T: Serialize>(
     let rest = found.get(start..).unwrap_or_default();
     let (shown, more) = rest.split_at(rest.len().min(limit.unwrap_or(DEFAULT_LIMIT)));
     let freshness = view.freshness_of(shown);
-    Ok(compact(&Page {
+    Ok(Page {
         devices: shown.iter().copied().map(row).collect(),
         total: found.len(),
         complete: more.is_empty() && !freshness.partial,
         next_cursor: shown.last().filter(|_| !more.is_empty()).map(|last| cursor_after(&last.id)),
         freshness,
         content_trust: "untrusted",
-    }))
+    })
 }

@@ -177,3 +177,28 @@ async fn a_rate_limit_holds_back_one_agent_only() {
     );
     assert_eq!(gate.call_as("other", "list_devices", json!({})).await["stale"], false);
 }
+
+#[tokio::test]
+async fn a_new_token_in_the_environment_ends_a_rotated_one() {
+    let gate = Gate::demo("").await;
+    let rotated = gate.cli("agent rotate other").await["token"].as_str().unwrap().to_owned();
+    let gate = gate.killed().await;
+    let settings = std::fs::read_to_string(gate.path("settings.toml")).unwrap();
+    std::fs::write(gate.path("settings.toml"), settings.replace("OTHER", "THIRD")).unwrap();
+    let gate = gate.started().await;
+    for (holder, status) in [("third", 200), (&rotated, 401), ("other", 401)] {
+        assert_eq!(
+            send(gate.request(Method::POST, "/mcp", holder).json(&rpc(1, "ping", json!({}))))
+                .await
+                .0,
+            status
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_password_field_is_not_read_out() {
+    let ha = FakeHa::start(Mood::Well).await;
+    ha.add("input_text.alarm_code", "4711", json!({"mode": "password"}));
+    assert_eq!(ha.gate("").await.device("alarm code").await["state"], "hidden");
+}

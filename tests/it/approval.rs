@@ -111,6 +111,10 @@ async fn a_no_is_final_and_takes_back_an_unspent_yes() {
     assert_eq!(gate.cli(&format!("deny {}", id_of(&proposal))).await["status"], "denied");
     assert_refused(&gate.call(TOOL, approved).await, "conflict", "denied");
     assert_eq!(gate.decide("parent", &proposal, "approve").await.0, 409);
+    assert!(
+        each(&gate.cli("audit --event refused").await["rows"], "detail")
+            .contains(&"approve: conflict")
+    );
     assert_eq!(ha.calls(), 0);
 }
 

@@ -25,7 +25,7 @@ const CONFINED: [(&str, &[&str]); 6] = [
     ("adapters::", &["app", "adapters"]),
     ("rmcp", &["mcp"]),
     ("rusqlite", &["store"]),
-    ("axum", &["app", "mcp", "web", "http"]),
+    ("Router", &["app", "mcp", "web", "http"]),
     ("tungstenite", &["adapters"]),
     ("Confirmed {", &["confirm"]),
 ];

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::fake_ha::{FakeHa, Mood};
 use crate::support::*;
 
 #[tokio::test]
@@ -241,4 +242,78 @@ async fn a_device_that_does_not_follow_is_never_done() {
         ["done", "done", "done", "done", "done", "unknown"]
     );
     assert_says(&all["message"], "Shed Light did not report");
+}
+
+#[tokio::test]
+async fn a_group_and_its_members_get_one_command() {
+    let ha = FakeHa::start(Mood::Well).await;
+    ha.add("light.other", "off", json!({}));
+    ha.add("light.inner", "off", json!({"entity_id": ["light.lamp"]}));
+    ha.add("light.outer", "off", json!({"entity_id": ["light.inner"]}));
+    let proposal = ha
+        .gate("")
+        .await
+        .call("toggle_device", json!({"domain": "light", "state": "toggle"}))
+        .await;
+    assert_eq!(proposal["targets"], json!(["light.outer", "light.other"]));
+    assert_eq!(proposal["preview"], "Turn on outer and other.");
+}
+
+#[tokio::test]
+async fn openings_are_found_behind_groups_wrappers_and_modes() {
+    let ha = FakeHa::start(Mood::Well).await;
+    ha.add("switch.relay", "off", json!({}));
+    ha.add("lock.door", "locked", json!({"entity_id": ["switch.relay"]}));
+    ha.add("group.doors", "locked", json!({"entity_id": ["lock.door"]}));
+    ha.add("alarm_control_panel.alarm", "armed_away", json!({"supported_features": 3}));
+    for (scene, member) in [
+        ("scene.grouped", "group.doors"),
+        ("scene.odd", "select.gate"),
+        ("scene.plain", "sensor.lux"),
+    ] {
+        ha.add(scene, "unknown", json!({"entity_id": ["light.lamp", member]}));
+    }
+    let gate = ha.gate("").await;
+    for (name, state, opening) in [
+        ("relay", "on", true),
+        ("grouped", "on", true),
+        ("odd", "on", true),
+        ("plain", "on", false),
+        ("alarm", "arm_home", true),
+        ("alarm", "arm_away", false),
+    ] {
+        let proposal = gate.call("toggle_device", json!({"name": name, "state": state})).await;
+        assert_eq!(
+            gate.inbox("parent").await["confirmations"][0]["opening"],
+            opening,
+            "{proposal}"
+        );
+        gate.decide("parent", &proposal, "deny").await;
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_would_do_more_or_less_than_it_says_is_caught() {
+    let gate = Gate::demo("").await;
+    let toggle = async |arguments| gate.call("toggle_device", arguments).await;
+    assert_refused(
+        &toggle(json!({"name": "", "domain": "lock", "state": "unlock"})).await,
+        "ambiguous",
+        "every such device",
+    );
+    assert_eq!(
+        toggle(json!({"device_class": "lock", "state": "lock"})).await["targets"],
+        json!(["lock.front_door", "lock.shed"])
+    );
+    assert_refused(
+        &toggle(json!({"name": "Sprinkler", "state": "close", "position": 100})).await,
+        "invalid_arguments",
+        "would open it",
+    );
+    let nudge = gate.call("adjust_thermostat", json!({"name": "Thermostat", "change": -0.2})).await;
+    assert_says(&nudge["preview"], "19.5 °C");
+    assert_says(
+        &gate.call("list_devices", json!({"domain": "lamp"})).await["warnings"][0],
+        "humidifier, light, lock",
+    );
 }

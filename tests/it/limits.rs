@@ -59,6 +59,16 @@ async fn size_and_nesting_over_http() {
     assert_eq!(post(padded(1 << 20)).await.0, 200);
     assert_eq!(raw(&gate, "POST /mcp HTTP/1.1\r\nContent-Length: 1048577").await.1, "413");
     assert_eq!(tool_result(&post(nested(124)).await.1)["total"], 1);
+    let wrap = |text: String, _| {
+        format!(
+            "{}\"{}\"{}",
+            "[".repeat(120),
+            text.replace('\\', "\\u005c").replace('"', "\\u0022"),
+            "]".repeat(120)
+        )
+    };
+    let in_text = json!({"name": (0..150).fold("x".to_owned(), wrap)});
+    assert_refused(&gate.call("list_devices", in_text).await, "invalid_arguments", "longer than");
     for (body, cause) in bad_messages() {
         let (status, reply) = post(body).await;
         assert_eq!(status, 400);

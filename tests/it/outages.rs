@@ -123,14 +123,17 @@ async fn a_device_that_only_echoes_or_barely_differs_is_not_done() {
         json!({"supported_color_modes": ["brightness"], "brightness": 128}),
     );
     ha.add("light.group", "off", json!({"entity_id": ["light.lamp"]}));
+    ha.add("light.mute", "unknown", json!({}));
+    ha.add("light.pair", "on", json!({"entity_id": ["light.mute"]}));
     let gate = ha.gate("").await;
     let write = async |arguments| gate.write("toggle_device", arguments).await["status"].take();
     let statuses = tokio::join!(
         write(json!({"name": "radio", "state": "on"})),
         write(json!({"name": "stuck", "brightness": 52})),
         write(json!({"name": "group", "state": "on"})),
+        write(json!({"name": "pair", "state": "off"})),
     );
-    assert_eq!(<[Value; 3]>::from(statuses), ["unknown"; 3]);
+    assert_eq!(<[Value; 4]>::from(statuses), ["unknown"; 4]);
 }
 
 #[tokio::test]

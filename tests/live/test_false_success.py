@@ -96,3 +96,9 @@ def test_a_state_that_is_only_assumed_ends_unknown(house: House, whole_house: Ga
     assert house.state("switch.decorative_lights") == "off"
     assert (result["status"], result["sent"]) == ("unknown", True)
     assert "does not report its state" in result["note"]
+
+
+@pytest.mark.usefixtures("silent_porch_light")
+@pytest.mark.parametrize(("script", "status"), [("Gives Up", "failed"), ("Porch On", "unknown")])
+def test_a_script_that_did_not_do_its_work_is_not_done(whole_house: Gate, script: str, status: str) -> None:
+    assert whole_house.write("toggle_device", name=script, state="on")["status"] == status

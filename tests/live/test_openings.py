@@ -81,3 +81,13 @@ def test_a_member_out_of_scope_is_named_to_the_approver_only(serve: Serve) -> No
     assert "Front Door" not in str(proposal)
     assert "front_door" not in str(proposal)
     assert "Front Door" in gate.asked(proposal)["preview"]
+
+
+def test_a_mark_follows_a_new_id(house: House, serve: Serve) -> None:
+    gate = serve(home={"openings": ["switch.ac"]})
+    house.update("entity", entity_id="switch.ac", new_entity_id="switch.relay")
+    try:
+        eventually(lambda: "switch.relay" in str(gate.agent().call("list_devices", area="Office")))
+        assert gate.asked(gate.agent().propose("toggle_device", name="switch.relay", state="on"))["opening"]
+    finally:
+        house.update("entity", entity_id="switch.relay", new_entity_id="switch.ac")

@@ -94,8 +94,9 @@ impl Entity {
         });
         let contents = Contents {
             members: members.collect(),
-            unlisted: Vec::new(),
             opaque: self.sets.is_none(),
+            expects: steps.clone(),
+            ..Contents::default()
         };
         let state = match self
             .attribute("native_value")

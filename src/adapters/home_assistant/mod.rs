@@ -25,7 +25,7 @@ use tokio::time::Instant;
 use crate::config::{self, Config, SettingsError};
 use crate::confirm::Confirmed;
 use crate::home::{Feed, Health, SendError, Source};
-use crate::model::{DeviceId, Step, text};
+use crate::model::{Command, DeviceId, Step, text};
 use services::ServiceCall;
 use session::Session;
 use socket::{Endpoint, Error, Socket};
@@ -134,6 +134,7 @@ impl HomeAssistant {
         let session = self.session().map_err(SendError::NotSent)?;
         let id = write.action().device.clone();
         let code = self.codes.get(&*id);
+        let starts = matches!(write.action().command, Command::On(_));
         let call = {
             let replica = session.replica.lock();
             let device = replica
@@ -142,6 +143,9 @@ impl HomeAssistant {
             ServiceCall::confirmed(write, &device, replica.script_action(&id), code)
         };
         match session.socket.ask::<IgnoredAny>(wire::Request::CallService(call)).await {
+            Ok(_) if starts && session.stopped_early(&id).await => {
+                Err(SendError::Refused("The script stopped before its end.".into()))
+            }
             Ok(_) => Ok(()),
             Err(error @ Error::NotConnected) => Err(SendError::NotSent(sentence(&error))),
             // What went wrong inside a script, scene or group can name devices outside the scope.

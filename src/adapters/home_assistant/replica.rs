@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::claims::{self, Claims};
 use super::translate;
-use super::wire::{Entry, Exposure, Hardware, Place, State, StateDiff, StateEvent};
+use super::wire::{Entry, Exposure, Hardware, Place, RegistryChange, State, StateDiff, StateEvent};
 use crate::config;
 use crate::home::Feed;
 use crate::model::{Area, Contents, Device, DeviceId, Kind, Member, Named, Unit};
@@ -85,8 +85,7 @@ impl Replica {
             self.publish(&id);
             self.outdated.entries.insert(id);
         }
-        for (id, state) in event.added.into_iter().filter(|(id, _)| translate::is_device_domain(id))
-        {
+        for (id, state) in event.added.into_iter().filter(|(id, _)| Device::is_device_id(id)) {
             let Some(state) = parsed(&id, state) else { continue };
             self.entities.insert(id.clone(), Entity { state, registry: Registry::NotAsked });
             self.outdated.entries.insert(id);
@@ -98,6 +97,12 @@ impl Replica {
                 entity.state.apply(diff);
                 self.publish(&id);
             }
+        }
+    }
+
+    pub fn note_rename(&self, change: &RegistryChange) {
+        if let (Some(old), Some(new)) = (&change.old_entity_id, &change.entity_id) {
+            self.feed.rename(old, new);
         }
     }
 

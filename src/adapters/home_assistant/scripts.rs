@@ -3,7 +3,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::model::{Contents, DeviceId, Kind, Member};
+use crate::crypto;
+use crate::model::{ArmMode, Command, Contents, DeviceId, Kind, Levels, Member};
 
 /// Steps that act on nothing.
 const INERT: [&str; 7] = [
@@ -16,12 +17,13 @@ const INERT: [&str; 7] = [
     "set_conversation_response",
 ];
 
-/// Action domains that only say or note something.
-const TELLING: [&str; 5] = ["notify", "tts", "persistent_notification", "logbook", "system_log"];
+/// Action domains that only say or note something. A notifier can be any command.
+const TELLING: [&str; 4] = ["tts", "persistent_notification", "logbook", "system_log"];
 
 /// `script_with_action` gives the script that `script.NAME` runs.
 pub fn contents(config: &Value, script_with_action: &dyn Fn(&str) -> Option<DeviceId>) -> Contents {
-    let mut walk = Walk { found: Contents::default(), script_with_action };
+    let mut walk = Walk { found: Contents::default(), certain: true, script_with_action };
+    walk.found.definition = Some(crypto::sha256(config.to_string()));
     match config.get("sequence") {
         Some(sequence) => walk.steps(sequence),
         None => walk.found.opaque = true,
@@ -31,6 +33,8 @@ pub fn contents(config: &Value, script_with_action: &dyn Fn(&str) -> Option<Devi
 
 struct Walk<'a> {
     found: Contents,
+    /// Whether the step at hand is sure to be reached.
+    certain: bool,
     script_with_action: &'a dyn Fn(&str) -> Option<DeviceId>,
 }
 
@@ -46,14 +50,38 @@ impl Walk<'_> {
     fn step(&mut self, step: &Map<String, Value>) {
         let nested = ["sequence", "parallel", "then", "else", "choose", "default", "repeat"];
         let mut nested = nested.into_iter().filter_map(|key| step.get(key)).peekable();
+        let first_new = self.found.members.len();
         if let Some(action) = step.get("action").or_else(|| step.get("service")) {
-            self.action(action.as_str().unwrap_or_default(), step);
+            let action = action.as_str().unwrap_or_default();
+            self.action(action, step);
+            let runs = self.certain && !step.contains_key("enabled");
+            self.expect(first_new, command_of(action).filter(|_| runs));
         } else if let Some(scene) = step.get("scene") {
             self.targets(scene, false);
+            self.expect(first_new, None);
         } else if nested.peek().is_some() {
+            let certain = std::mem::replace(&mut self.certain, false);
             nested.for_each(|steps| self.steps(steps));
-        } else if !INERT.iter().any(|key| step.contains_key(*key)) {
+            self.certain = certain && !Value::from(step.clone()).to_string().contains("\"stop\":");
+        } else if INERT.iter().any(|key| step.contains_key(*key)) {
+            self.certain &= ["delay", "variables", "set_conversation_response"]
+                .iter()
+                .any(|key| step.contains_key(*key));
+        } else {
             self.found.opaque = true;
+        }
+    }
+
+    /// Notes what a step wants of the members that it added. It overrides what earlier steps wanted.
+    fn expect(&mut self, first_new: usize, command: Option<Command>) {
+        let Contents { members, expects, unlisted, .. } = &mut self.found;
+        expects.retain(|(id, _)| !unlisted.contains(&Kind::of(id)));
+        for Member { id, .. } in members.iter().skip(first_new) {
+            let holds_others = matches!(Kind::of(id), Kind::Scene | Kind::Script);
+            expects.retain(|(other, _)| other != id && !holds_others);
+            expects.extend(
+                command.clone().filter(|_| !holds_others).map(|command| (id.clone(), command)),
+            );
         }
     }
 
@@ -64,6 +92,11 @@ impl Walk<'_> {
         let switches = matches!(service, "turn_on" | "turn_off" | "toggle");
         match kind {
             Kind::ReadOnly if TELLING.contains(&domain) => return,
+            _ if action.starts_with("notify.mobile_app_")
+                || action == "notify.persistent_notification" =>
+            {
+                return;
+            }
             Kind::Script if !switches => {
                 match (self.script_with_action)(service) {
                     Some(id) => self.found.members.push(Member { id, secured: false }),
@@ -128,6 +161,25 @@ impl Walk<'_> {
     }
 }
 
+/// For the actions whose effect shows in a device's state alone.
+fn command_of(action: &str) -> Option<Command> {
+    Some(match action.split_once('.')? {
+        ("light" | "switch" | "input_boolean" | "fan" | "humidifier", "turn_on") => {
+            Command::On(Levels::default())
+        }
+        ("light" | "switch" | "input_boolean" | "fan" | "humidifier", "turn_off") => Command::Off,
+        ("lock", "lock") => Command::Lock,
+        ("lock", "unlock") => Command::Unlock,
+        (_, "open_cover" | "open_valve") => Command::Open,
+        (_, "close_cover" | "close_valve") => Command::Close,
+        (_, "alarm_arm_away") => Command::Arm(ArmMode::Away),
+        (_, "alarm_arm_home") => Command::Arm(ArmMode::Home),
+        (_, "alarm_arm_night") => Command::Arm(ArmMode::Night),
+        (_, "alarm_disarm") => Command::Disarm,
+        _ => return None,
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -174,6 +226,7 @@ mod tests {
             json!({"action": "scene.apply", "data": {"entities": {"lock.a": "unlocked"}}}),
             json!({"action": "button.press", "entity_id": "button.gate"}),
             json!({"action": "mqtt.publish"}),
+            json!({"action": "notify.shell"}),
             json!({"action": "script.missing"}),
             json!({"event": "open_sesame"}),
             json!({"device_id": "abc", "domain": "lock", "type": "unlock"}),
@@ -181,6 +234,20 @@ mod tests {
             assert!(read(json!([step])).opaque, "{step}");
         }
         assert!(contents(&json!({"use_blueprint": {}}), &|_| None).opaque);
+    }
+
+    #[test]
+    fn only_the_last_sure_word_on_a_device_is_expected() {
+        let call = |action, id| json!({"action": action, "entity_id": id});
+        let found = read(json!([
+            call("light.turn_on", "light.a, light.b"),
+            {"if": [], "then": [call("light.turn_off", "light.b"), call("lock.lock", "lock.c")]},
+            {"delay": 1},
+            call("light.turn_off", "light.a"),
+            {"condition": "state"},
+            call("lock.lock", "lock.d"),
+        ]));
+        assert_eq!(found.expects, [("light.a".into(), Command::Off)]);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::replica::{Outdated, Replica};
 use super::socket::{Error, Socket};
-use super::wire::{CoreConfig, Registered, RegistryChange, RegistryEvent, Request};
+use super::wire::{CoreConfig, Registered, RegistryChange, RegistryEvent, Request, Run};
 use super::{claims, scripts};
 use crate::config::{self, Exposure};
 use crate::home::{Feed, Health};
@@ -125,12 +125,29 @@ impl Session {
         Ok(())
     }
 
+    /// A script that stops itself with an error, or at a condition, is answered as a success.
+    pub async fn stopped_early(&self, script: &str) -> bool {
+        let Some(item_id) = self.replica.lock().script_action(script).map(str::to_owned) else {
+            return false;
+        };
+        let runs: Vec<Run> = self
+            .socket
+            .ask(Request::Runs { domain: "script", item_id: &item_id })
+            .await
+            .unwrap_or_default();
+        runs.last().is_some_and(|run| {
+            matches!(run.script_execution.as_deref(), Some("aborted" | "error" | "cancelled"))
+        })
+    }
+
     /// Registries first, so that nothing changes unseen between the snapshot and their events.
     async fn subscribe(&self) -> Result<(), Error> {
         for (event_type, mark) in EVENTS {
             let listener = self.listener(move |replica, event| {
-                serde_json::from_str(event.get())
-                    .map(|RegistryEvent { data }| mark(&mut replica.outdated, data))
+                serde_json::from_str(event.get()).map(|RegistryEvent { data }| {
+                    replica.note_rename(&data);
+                    mark(&mut replica.outdated, data)
+                })
             });
             self.socket.subscribe(Request::SubscribeEvents { event_type }, listener).await?;
         }

@@ -7,11 +7,6 @@ use serde_json::Value;
 use super::wire::{Attributes, State};
 use crate::model::{Abilities, Contents, Device, DeviceId, Kind, Limits, Member, Property, Unit};
 
-/// Calendars and lists would carry an account's data past its realm.
-pub fn is_device_domain(id: &str) -> bool {
-    !id.starts_with("calendar.") && !id.starts_with("todo.")
-}
-
 /// Integrations whose sensors hold mail or calendar data.
 pub fn is_account_platform(platform: &str) -> bool {
     matches!(platform, "imap" | "imap_email_content" | "google_mail" | "o365" | "ical")
@@ -35,9 +30,14 @@ pub fn device(id: &DeviceId, state: &State, unit: Unit) -> Device {
             .unwrap_or_default(),
         abilities: abilities(kind, &attributes),
         limits: limits(kind, &attributes, unit).map(Box::new),
-        contents: contents(kind, &attributes).map(Box::new),
+        contents: contents(id, &attributes).map(Box::new),
         ..Device::default()
     };
+    if attributes.get::<String>("mode").is_some_and(|mode| mode == "password")
+        && device.is_available()
+    {
+        device.state = "hidden".into();
+    }
     for &(property, key) in copied(kind) {
         device.values.set(
             property,
@@ -189,11 +189,11 @@ fn limits(kind: Kind, attributes: &Reader, unit: Unit) -> Option<Limits> {
 }
 
 /// A scene lists its members without their states. One from another system lists nothing.
-fn contents(kind: Kind, attributes: &Reader) -> Option<Contents> {
+fn contents(id: &str, attributes: &Reader) -> Option<Contents> {
     let ids: Option<Vec<DeviceId>> =
         attributes.get("entity_id").or_else(|| attributes.get("group_entities"));
-    match (kind, ids) {
-        (Kind::ReadOnly, _) => None,
+    match (Kind::of(id), ids) {
+        (Kind::ReadOnly, _) if !id.starts_with("group.") => None,
         (Kind::Scene, None) => Some(Contents::opaque()),
         (_, ids) => ids.map(|ids| Contents {
             members: ids.into_iter().map(|id| Member { id, secured: false }).collect(),

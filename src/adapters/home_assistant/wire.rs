@@ -41,6 +41,11 @@ pub enum Request<'a> {
         entity_id: &'a str,
     },
     GetServices,
+    #[serde(rename = "trace/list")]
+    Runs {
+        domain: &'a str,
+        item_id: &'a str,
+    },
     #[serde(rename = "config/auth/list")]
     Users,
     #[serde(rename = "person/list")]
@@ -207,6 +212,12 @@ pub struct Wrapped {
     pub entity_id: DeviceId,
 }
 
+/// One past run of a script.
+#[derive(Deserialize)]
+pub struct Run {
+    pub script_execution: Option<String>,
+}
+
 /// A line of the whole entity registry, which also lists disabled entities.
 #[derive(Deserialize)]
 pub struct Registered {
@@ -259,6 +270,7 @@ pub struct RegistryEvent {
 #[serde(default)]
 pub struct RegistryChange {
     pub entity_id: Option<DeviceId>,
+    pub old_entity_id: Option<DeviceId>,
     /// The old values of what changed, on an update.
     pub changes: Option<HashMap<String, serde::de::IgnoredAny>>,
 }

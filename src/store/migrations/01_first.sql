@@ -3,7 +3,8 @@
 CREATE TABLE agents (
     name TEXT PRIMARY KEY COLLATE NOCASE,
     settings TEXT,
-    token_hash BLOB -- null once revoked
+    token_hash BLOB, -- null once revoked
+    replaces BLOB -- the hash of the token in token_env that this row overrides
 ) STRICT;
 
 -- Approvers added in the panel. A row with no settings holds the token of one from the settings file.
