@@ -138,6 +138,9 @@ async fn probe_house(app: &App, agents: &[AgentSummary], report: &mut Report) ->
         }
     }
     if let Some(household) = &app.household {
+        for (check, fault) in app.unreachable_people(&**household).await {
+            report.add(&check, Level::Warning, fault);
+        }
         for bypass in household.bypasses().await {
             report.add("bypass", Level::Warning, bypass);
         }

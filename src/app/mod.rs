@@ -6,6 +6,7 @@ mod credentials;
 mod doctor;
 mod folder;
 mod panel;
+mod people;
 mod serve;
 mod setup;
 
@@ -77,6 +78,8 @@ struct App {
     /// Absent without Home Assistant.
     household: Option<Arc<dyn Household>>,
     marks: Marks,
+    hub: Option<Arc<home_assistant::HomeAssistant>>,
+    panel_link: Option<String>,
     writes: Writes,
     tools: Arc<Tools>,
     _sources: AbortOnDropHandle<()>,
@@ -131,8 +134,10 @@ impl App {
             book,
             channels,
             home,
-            household: hub.map(|hub| hub as _),
             marks,
+            household: hub.clone().map(|hub| hub as _),
+            hub,
+            panel_link: people::panel_link(config),
             writes,
             tools,
             _sources,

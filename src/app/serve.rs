@@ -62,8 +62,8 @@ impl Running {
         servers: Vec<BoxFuture<'static, ()>>,
     ) -> Result<Self, Error> {
         app.channels.add(Arc::new(TokenHolders(app.approvers.clone())));
-        app.book.recover().await?;
         let (stop, mut tasks) = (CancellationToken::new(), JoinSet::new());
+        app.reach_people(!servers.is_empty(), &mut tasks).await?;
         tasks.spawn(control::serve(
             app.clone(),
             ownership.listen()?,

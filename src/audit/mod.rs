@@ -9,7 +9,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use parking_lot::Mutex;
 use ring::hmac;
 use serde::Serialize;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, broadcast};
 
 use crate::model::{Code, local_time, wire_name};
 use crate::store::{AuditFields, AuditRow, Store, StoreError, Survives, Tx};
@@ -95,12 +95,25 @@ pub struct Audit {
     chain: Chain,
     refusals: Mutex<HashMap<Entry, i64>>,
     refused: Notify,
+    trespasses: broadcast::Sender<Trespass>,
+}
+
+/// A refusal for want of a credential or a permission.
+#[derive(Clone)]
+pub struct Trespass {
+    pub agent: Option<String>,
+    pub what: String,
 }
 
 impl Audit {
     pub fn new(store: Store, key: hmac::Key, max_megabytes: u32) -> Self {
         let chain = Chain::new(key, i64::from(max_megabytes) << 20);
-        Self { store, chain, refusals: Mutex::default(), refused: Notify::new() }
+        let trespasses = broadcast::Sender::new(64);
+        Self { store, chain, refusals: Mutex::default(), refused: Notify::new(), trespasses }
+    }
+
+    pub fn trespasses(&self) -> broadcast::Receiver<Trespass> {
+        self.trespasses.subscribe()
     }
 
     /// Adds a row inside the caller's transaction, so that a change and its record stand or fall
@@ -124,6 +137,10 @@ impl Audit {
         let Entry { event, detail, .. } =
             Event::Refused.entry(format!("{what}: {}", wire_name(&code)));
         let entry = Entry { event, detail, ..parties };
+        if matches!(code, Code::Unauthorized | Code::Forbidden) {
+            let _ =
+                self.trespasses.send(Trespass { agent: entry.agent.clone(), what: what.into() });
+        }
         *self.refusals.lock().entry(entry).or_default() += 1;
         self.refused.notify_one();
     }

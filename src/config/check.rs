@@ -75,6 +75,12 @@ impl ApproverSettings {
             &format!("{person}: a name is one line of 1 to 64 characters"),
         )?;
         require(
+            self.phone.iter().all(|phone| phone.starts_with("notify.mobile_app_")),
+            &format!(
+                "{person}: phone is a companion app's notifier, such as notify.mobile_app_pixel"
+            ),
+        )?;
+        require(
             self.phone.is_none() || self.ha_user.is_some(),
             &format!("{person}: a phone needs ha_user too, so that a tap can be told to be theirs"),
         )

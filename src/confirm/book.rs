@@ -17,7 +17,7 @@ use crate::access::{Allowed, Scope};
 use crate::audit::{Audit, Entry, Event};
 use crate::config::ApproverSettings;
 use crate::crypto::Digest;
-use crate::model::{Action, Code, Receipt, Refusal, Status, StepResult, wire_name};
+use crate::model::{Action, Code, Realm, Receipt, Refusal, Status, StepResult, wire_name};
 use crate::store::{Db, Remit, Store, StoreError, Survives, WriteRow};
 
 const PAUSED: &str = "writes_paused";
@@ -341,6 +341,19 @@ impl Book {
         limit: u32,
     ) -> Result<Vec<(WriteRow, i64)>, StoreError> {
         self.store.read(move |tx| tx.recent_writes(&remit, limit)).await
+    }
+
+    /// The status of a write that is this approver's to decide. Any other looks like none.
+    pub async fn receipt_for(&self, approver: &Approver, id: &str) -> Option<(Realm, Receipt)> {
+        let (open, id) = (self.open.lock().get(id).cloned(), id.to_owned());
+        let (agent, realm, receipt) = match open {
+            Some(open) => (open.caller.name().to_owned(), open.action.realm(), open.receipt()),
+            None => {
+                let row = self.store.read(move |tx| tx.write_by_id(&id)).await.ok()??;
+                (row.agent, row.realm, row.receipt)
+            }
+        };
+        approver.decides(&agent, realm).then_some((realm, receipt))
     }
 
     async fn stored(&self, scope: &Scope, id: &str) -> Result<Option<WriteRow>, StoreError> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::body::{Body, Bytes, HttpBody};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 
 use crate::model::{Code, Refusal};
@@ -24,17 +24,25 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }
 
+/// Whether this is `/mcp/TOKEN`. Home Assistant's client, which signs in so, hands the whole URL
+/// to its model when a tool call gets an HTTP error.
+pub fn has_token(uri: &Uri) -> bool {
+    uri.path().strip_prefix("/mcp/").is_some_and(|token| !token.is_empty())
+}
+
+pub fn too_large() -> Failure {
+    Failure(StatusCode::PAYLOAD_TOO_LARGE, Refusal::invalid("The request is larger than 1 MiB."))
+}
+
 pub async fn read_body(body: Body) -> Result<Bytes, Failure> {
-    let too_large = || {
-        Failure(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            Refusal::invalid("The request is larger than 1 MiB."),
-        )
-    };
-    if body.size_hint().lower() > MAX_BODY as u64 {
+    read_up_to(MAX_BODY, body).await
+}
+
+pub async fn read_up_to(limit: usize, body: Body) -> Result<Bytes, Failure> {
+    if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    match tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, MAX_BODY)).await {
+    match tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, limit)).await {
         Ok(read) => read.map_err(|_| too_large()),
         Err(_) => Err(Failure(
             StatusCode::REQUEST_TIMEOUT,

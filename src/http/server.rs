@@ -91,7 +91,8 @@ impl Server {
         full: bool,
     ) {
         let answer = service_fn(|mut request: Request<Incoming>| async move {
-            if full {
+            // The spare places serve a voice assistant, which must get no HTTP error.
+            if full && !super::has_token(request.uri()) {
                 let refusal = Refusal::new(
                     Code::RateLimited,
                     format!("{MAX_CONNECTIONS} connections are open. Try again later."),

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
+use crate::model::Refusal;
+
 pub(super) const PARSE_ERROR: i32 = -32700;
 pub(super) const INVALID_REQUEST: i32 = -32600;
 pub(super) const INTERNAL_ERROR: i32 = -32603;
@@ -51,6 +53,16 @@ pub(super) fn explain(message: &[u8]) -> String {
         Err(cause) => error(&id, PARSE_ERROR, &format!("This is not JSON: {cause}.")),
         Ok(_) => error(&id, INVALID_REQUEST, "This is not a JSON-RPC 2.0 message of MCP."),
     }
+}
+
+/// A refused tool call, as a result that the model can read.
+pub(super) fn refusal(id: &Value, refusal: &Refusal) -> String {
+    if id.is_null() {
+        return error(id, INVALID_REQUEST, &refusal.message);
+    }
+    let content = [json!({ "type": "text", "text": refusal.to_json().to_string() })];
+    let result = json!({ "resultType": "complete", "content": content, "isError": true });
+    json!({ "jsonrpc": "2.0", "id": id, "result": result }).to_string()
 }
 
 pub(super) fn error(id: &Value, code: i32, message: &str) -> String {

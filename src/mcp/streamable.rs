@@ -4,15 +4,20 @@ use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header, request::Parts};
+use axum::http::{HeaderValue, Method, StatusCode, Uri, header, request::Parts};
 use axum::response::{IntoResponse, Response};
 use rmcp::model::ClientJsonRpcMessage;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::Value;
 
 use super::{Endpoint, SignedIn, handler::Handler, messages};
 use crate::http::{self, Failure};
+use crate::model::Refusal;
 use crate::tools::Tools;
+
+/// An answer needs the id of its request, which can stand at the end of one that is too large.
+const READ_FOR_ID: usize = 8 * http::MAX_BODY;
 
 pub(super) type Service = StreamableHttpService<Handler, NeverSessionManager>;
 
@@ -36,21 +41,51 @@ pub(super) async fn handle(
     request: Request,
 ) -> Result<Response, Failure> {
     let (mut parts, body) = request.into_parts();
-    let body = http::read_body(body).await?;
     parts.extensions.insert(caller);
     // rmcp insists on both types, which simple clients and scripts do not send.
     parts
         .headers
         .insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    Ok(match messages::batch(&body) {
-        None => one(&endpoint.streamable, parts, body).await,
+    // rmcp has no use for the address, and what it does not have it cannot log.
+    let has_token = http::has_token(&std::mem::replace(&mut parts.uri, Uri::from_static("/mcp")));
+    if has_token && parts.method == Method::POST {
+        return Ok(Box::pin(without_http_error(&endpoint.streamable, parts, body)).await);
+    }
+    Ok(answer(&endpoint.streamable, parts, http::read_body(body).await?).await)
+}
+
+/// See [`http::has_token`]. Other methods keep their status, which clients negotiate by.
+async fn without_http_error(service: &Service, parts: Parts, body: Body) -> Response {
+    let refuse =
+        |id: &Value, Failure(_, refusal)| json(StatusCode::OK, messages::refusal(id, &refusal));
+    let body = match http::read_up_to(READ_FOR_ID, body).await {
+        Ok(body) => body,
+        Err(failure) => return refuse(&Value::Null, failure),
+    };
+    let outline = messages::Outline::of(&body);
+    if body.len() > http::MAX_BODY {
+        return refuse(&outline.id, http::too_large());
+    }
+    let response = answer(service, parts, body).await;
+    if response.status().is_success() || outline.method.is_some_and(|name| name != "tools/call") {
+        return response;
+    }
+    let said = http::read_body(response.into_body()).await.unwrap_or_default();
+    let error: Value = serde_json::from_slice(&said).unwrap_or_default();
+    let why = error.pointer("/error/message").and_then(Value::as_str);
+    refuse(&outline.id, Refusal::invalid(why.unwrap_or(&String::from_utf8_lossy(&said))).into())
+}
+
+async fn answer(service: &Service, parts: Parts, body: Bytes) -> Response {
+    match messages::batch(&body) {
+        None => one(service, parts, body).await,
         Some(Err(error)) => json(StatusCode::BAD_REQUEST, error),
         Some(Ok(batch)) => {
             let batch =
                 batch.iter().map(|message| body.slice_ref(message.get().as_bytes())).collect();
-            Box::pin(several(&endpoint.streamable, parts, batch)).await
+            Box::pin(several(service, parts, batch)).await
         }
-    })
+    }
 }
 
 async fn one(service: &Service, parts: Parts, body: Bytes) -> Response {

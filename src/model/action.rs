@@ -39,6 +39,14 @@ pub struct Step {
     pub holds: Option<[u8; 32]>,
 }
 
+impl Step {
+    /// Whether one sentence can describe both.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.command, &self.area, Kind::of(&self.device))
+            == (&other.command, &other.area, Kind::of(&other.device))
+    }
+}
+
 /// A way in which a step may let someone or something in.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum Opening {

@@ -11,10 +11,7 @@ pub enum Reader {
 
 impl Action {
     pub fn preview(&self, reader: Reader) -> String {
-        let alike = |a: &Step, b: &Step| {
-            a.command == b.command && a.area == b.area && Kind::of(&a.device) == Kind::of(&b.device)
-        };
-        let mut sentences: Vec<String> = self.steps.chunk_by(alike).map(sentence).collect();
+        let mut sentences: Vec<String> = self.steps.chunk_by(Step::is_like).map(sentence).collect();
         for warning in self.steps.iter().flat_map(|step| warnings(step, reader)) {
             if !sentences.contains(&warning) {
                 sentences.push(warning);

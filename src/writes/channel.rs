@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
+use crate::access::Scope;
 use crate::confirm::{Approver, Approvers, Notice, Person, Proposal};
 use crate::model::Action;
 
@@ -15,10 +16,22 @@ pub trait Channel: Send + Sync {
     /// Where a person would be asked about this, or `None` if this channel cannot ask now.
     fn place(&self, agent: &str, action: &Action) -> Option<String>;
 
-    /// Starts asking, without waiting. Called once for each proposal that `place` accepted.
+    /// Starts asking, without waiting. It is called again when the agent repeats its request.
     fn ask(&self, _proposal: &Arc<Proposal>) {}
 
+    /// The spoken exchange that this request comes from, if this channel can take it over.
+    fn turn(self: Arc<Self>, _scope: &Scope, _action: &Action) -> Option<Turn> {
+        None
+    }
+
     fn tell(&self, _notice: &Notice) {}
+}
+
+/// A person is talking to the agent, and will be answered where they are.
+pub struct Turn {
+    /// Whether they can say yes there. Other channels then wait for `Writes::ask_around`.
+    pub can_approve: bool,
+    pub take_over: Box<dyn FnOnce(Arc<Proposal>) + Send>,
 }
 
 /// The command line and the approval API. People come to them, so nothing is sent.
@@ -57,6 +70,15 @@ impl Channels {
             approver.is_none_or(|by| by.person().is_some_and(|person| notice.is_for(person)))
         };
         self.notices.lock().iter().filter(theirs).map(|notice| notice.text.clone()).collect()
+    }
+
+    /// Channels hold the write path, which holds them. This lets both be dropped.
+    pub(super) fn close(&self) {
+        self.all.write().clear();
+    }
+
+    pub(super) fn turn(&self, scope: &Scope, action: &Action) -> Option<Turn> {
+        self.all.read().iter().find_map(|channel| channel.clone().turn(scope, action))
     }
 
     pub(super) fn reachable(

@@ -1,9 +1,11 @@
 //! The one path of every write: propose, ask, redeem, execute, observe.
 
+mod alerts;
 mod channel;
 mod execute;
 mod household;
 mod prompt;
+mod speech;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,9 +18,11 @@ use crate::confirm::{Approver, Book, Presented, Proposal, Stage, Token};
 use crate::crypto::Digest;
 use crate::home::Home;
 use crate::model::{Action, Code, DeviceId, Reader, Receipt, Refusal, Status, local_time, text};
-pub use channel::{Channel, Channels, TokenHolders};
+pub use alerts::alert_owners;
+pub use channel::{Channel, Channels, TokenHolders, Turn};
 pub use household::{Household, Phone, User};
 pub use prompt::Question;
+pub use speech::Language;
 
 #[derive(Clone)]
 pub struct Writes {
@@ -69,19 +73,34 @@ impl Writes {
         request: Digest,
         client_has_prompt: bool,
     ) -> Result<Proposed, Refusal> {
-        let (channels, places): (Vec<_>, Vec<_>) =
+        let (_, places): (Vec<_>, Vec<_>) =
             self.channels.reachable(scope.caller().name(), &action).into_iter().unzip();
-        if channels.is_empty() && !(client_has_prompt && prompt::may_ask(scope, &action)) {
+        let turn = self.channels.turn(scope, &action);
+        let aloud = turn.as_ref().is_some_and(|turn| turn.can_approve);
+        if places.is_empty() && !aloud && !(client_has_prompt && prompt::may_ask(scope, &action)) {
             let message = "Nobody can be asked to approve this, so nothing was done. The owner must keep \
                            `hearthgate serve` running, with an approver for this agent.";
             return Err(Refusal::new(Code::NoChannel, message));
         }
+        let message = match &turn {
+            Some(_) if aloud => "Not done yet. The speaker will ask. Say only: One moment.".into(),
+            Some(_) => "Not done yet. The speaker will say why. Say only: One moment.".into(),
+            None => format!(
+                "Not done yet. A person must approve it through {}. You cannot approve it. get_confirmation gives the outcome.",
+                text::listed(places)
+            ),
+        };
         let (writes, scope) = (self.clone(), scope.clone());
         let proposal = self
             .outliving(async move {
                 let (proposal, is_new) = writes.book.propose(scope, action, request).await?;
+                if !aloud {
+                    writes.ask_around(&proposal);
+                }
+                if let Some(turn) = turn {
+                    (turn.take_over)(proposal.clone());
+                }
                 if is_new {
-                    channels.iter().for_each(|channel| channel.ask(&proposal));
                     tokio::spawn(writes.expire(proposal.clone()));
                 }
                 Ok(proposal)
@@ -93,11 +112,20 @@ impl Writes {
             preview: proposal.action.preview(Reader::Agent),
             targets: proposal.action.targets(),
             expires_at: local_time(proposal.expires_at, &self.home.mirror.zone()),
-            message: format!(
-                "Not done yet. A person must approve it through {}. You cannot approve it. get_confirmation gives the outcome.",
-                text::listed(places)
-            ),
+            message,
         })
+    }
+
+    /// Asks on every channel that can.
+    pub fn ask_around(&self, proposal: &Arc<Proposal>) {
+        for (channel, _) in self.channels.reachable(proposal.caller.name(), &proposal.action) {
+            channel.ask(proposal);
+        }
+    }
+
+    /// For a channel's work that a stop should wait for. It must end soon after its write has.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.running.spawn(work);
     }
 
     /// Runs the write behind an agent's token, and waits up to `wait` for its receipt.
@@ -188,6 +216,7 @@ impl Writes {
 
     /// Ends the writes that are waiting, and completes when none is running.
     pub async fn stop(&self) {
+        self.channels.close();
         for proposal in self.book.unspent() {
             self.book
                 .abandon(proposal, Status::Expired, "Hearthgate stopped before this ran.".into())

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use futures::future::BoxFuture;
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
 
 use super::HomeAssistant;
-use super::services::{COMPANION_APP, ServiceCall};
+use super::notification::Notification;
+use super::services::COMPANION_APP;
 use super::wire::{Integration, Request};
 use crate::model::text;
 use crate::writes::{Household, Phone, User};
@@ -88,16 +88,15 @@ impl Household for HomeAssistant {
     fn satellites(&self) -> Vec<(String, String)> {
         let Ok(session) = self.session() else { return Vec::new() };
         let replica = session.replica.lock();
-        let mut ids = replica.ids();
-        ids.retain(|id| id.starts_with("assist_satellite."));
-        ids.sort_unstable();
+        let ids = replica.satellites.ids();
         let named = |id| Some((format!("{id}"), text::one_line(&replica.device(id)?.name)));
         ids.iter().filter_map(named).collect()
     }
 
     fn send_test<'a>(&'a self, phone: &'a str) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async move {
-            self.call(ServiceCall::notify(phone, TEST, json!({ "tag": "hearthgate-test" }))?).await
+            let call = Notification::notice(TEST).to(phone)?;
+            self.ask::<IgnoredAny>(Request::CallService(call)).await.map(drop)
         })
     }
 

@@ -3,32 +3,38 @@
 mod bypasses;
 mod claims;
 mod household;
+mod mcp_entry;
+mod notification;
+mod phones;
 mod replica;
+mod satellites;
 mod scripts;
 mod services;
 mod session;
 mod socket;
 mod translate;
+mod voice;
 mod wire;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::future::BoxFuture;
-use parking_lot::RwLock;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::{DeserializeOwned, IgnoredAny};
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 
 use crate::config::{self, Config, SettingsError};
 use crate::confirm::Confirmed;
 use crate::home::{Feed, Health, SendError, Source};
 use crate::model::{Command, DeviceId, Step, text};
+pub use phones::Phones;
 use services::ServiceCall;
 use session::Session;
 use socket::{Endpoint, Error, Socket};
+pub use voice::Voice;
 
 pub const NAME: &str = "Home Assistant";
 
@@ -44,7 +50,7 @@ pub struct HomeAssistant {
     codes: HashMap<String, SecretString>,
     feed: Feed,
     /// Present while the mirror is live.
-    session: RwLock<Option<Arc<Session>>>,
+    session: watch::Sender<Option<Arc<Session>>>,
 }
 
 impl HomeAssistant {
@@ -66,7 +72,7 @@ impl HomeAssistant {
             exposure: settings.devices,
             codes: settings.codes_env.iter().map(code).collect::<Result<_, SettingsError>>()?,
             feed,
-            session: RwLock::default(),
+            session: watch::Sender::default(),
         })
     }
 
@@ -81,7 +87,7 @@ impl HomeAssistant {
             let error = self.connect_once().await;
             // A proxy signs us in before it has reached Home Assistant, so only a session that
             // loaded and lasted shows that the trouble is over.
-            if self.session.write().take().is_some() && started.elapsed() > LONGEST_PAUSE {
+            if self.session.send_replace(None).is_some() && started.elapsed() > LONGEST_PAUSE {
                 backoff = pauses();
             }
             let (why, pause) = match error {
@@ -106,7 +112,7 @@ impl HomeAssistant {
         let session = Arc::new(Session::new(socket, self.feed.clone(), self.exposure));
         let mirror = async {
             session.load().await?;
-            *self.session.write() = Some(session.clone());
+            self.session.send_replace(Some(session.clone()));
             self.feed.set_health(Health::Live);
             session.follow().await
         };
@@ -118,16 +124,25 @@ impl HomeAssistant {
     }
 
     fn session(&self) -> Result<Arc<Session>, String> {
-        self.session.read().clone().ok_or_else(|| sentence(&Error::NotConnected))
+        self.session.borrow().clone().ok_or_else(|| sentence(&Error::NotConnected))
+    }
+
+    /// Waits for a live session other than `ended`.
+    async fn next_session(&self, ended: Weak<Session>) -> Arc<Session> {
+        let mut sessions = self.session.subscribe();
+        loop {
+            let now = sessions.borrow_and_update().clone();
+            if let Some(session) = now.filter(|now| Arc::as_ptr(now) != ended.as_ptr()) {
+                return session;
+            }
+            // The sender is in `self`, so the channel cannot close.
+            let _ = sessions.changed().await;
+        }
     }
 
     /// Its error is a whole sentence.
     async fn ask<T: DeserializeOwned>(&self, request: wire::Request<'_>) -> Result<T, String> {
         self.session()?.socket.ask(request).await.map_err(|error| sentence(&error))
-    }
-
-    async fn call(&self, call: ServiceCall) -> Result<(), String> {
-        self.ask::<IgnoredAny>(wire::Request::CallService(call)).await.map(drop)
     }
 
     async fn send(&self, write: Confirmed<Step>) -> Result<(), SendError> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 use super::claims::{self, Claims};
+use super::satellites::Satellites;
 use super::translate;
 use super::wire::{Entry, Exposure, Hardware, Place, RegistryChange, State, StateDiff, StateEvent};
 use crate::config;
@@ -24,6 +25,8 @@ pub struct Replica {
     pub outdated: Outdated,
     pub unit: Unit,
     pub claims: Claims,
+    pub language: String,
+    pub satellites: Satellites,
     entities: HashMap<DeviceId, Entity>,
     hardware: HashMap<Box<str>, Hardware>,
     areas: HashMap<Box<str>, (Arc<Area>, LabelIds)>,
@@ -68,6 +71,8 @@ impl Replica {
             },
             unit: Unit::default(),
             claims: Claims::default(),
+            language: String::new(),
+            satellites: Satellites::default(),
             entities: HashMap::new(),
             hardware: HashMap::new(),
             areas: HashMap::new(),
@@ -82,11 +87,13 @@ impl Replica {
         for id in event.removed {
             self.entities.remove(&id);
             self.scripts.remove(&id);
+            self.satellites.remove(&id);
             self.publish(&id);
             self.outdated.entries.insert(id);
         }
         for (id, state) in event.added.into_iter().filter(|(id, _)| Device::is_device_id(id)) {
             let Some(state) = parsed(&id, state) else { continue };
+            self.satellites.note(&id, &state);
             self.entities.insert(id.clone(), Entity { state, registry: Registry::NotAsked });
             self.outdated.entries.insert(id);
         }
@@ -95,6 +102,7 @@ impl Replica {
                 (self.entities.get_mut(&id), parsed::<StateDiff>(&id, diff))
             {
                 entity.state.apply(diff);
+                self.satellites.note(&id, &entity.state);
                 self.publish(&id);
             }
         }

@@ -4,8 +4,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::mcp_entry::McpEntry;
 use crate::confirm::Confirmed;
 use crate::model::{Abilities, ArmMode, Command, Device, Kind, SetPoint, Step, text};
+use crate::writes::Language;
 
 /// How the name of each companion app's notifier begins.
 pub const COMPANION_APP: &str = "mobile_app_";
@@ -16,6 +18,8 @@ pub struct ServiceCall {
     domain: String,
     service: String,
     service_data: Value,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    return_response: bool,
 }
 
 impl ServiceCall {
@@ -27,10 +31,10 @@ impl ServiceCall {
         code: Option<&SecretString>,
     ) -> Self {
         let command = &write.action().command;
-        let domain = device.domain().to_owned();
+        let domain = device.domain();
         // Unlike `script.turn_on`, this reports a step that fails.
         if let (Command::On(_), Some(action)) = (command, script_action) {
-            return Self { domain, service: action.to_owned(), service_data: json!({}) };
+            return Self::new(domain, action, json!({}));
         }
         let (service, mut service_data) = service(command, device);
         if let Some(data) = service_data.as_object_mut() {
@@ -38,7 +42,7 @@ impl ServiceCall {
             data.insert("code".into(), json!(code.map(ExposeSecret::expose_secret)));
             data.retain(|_, value| !value.is_null());
         }
-        Self { domain, service, service_data }
+        Self::new(domain, &service, service_data)
     }
 
     /// Reaches a companion app and nothing else: other notifiers can run commands or send mail.
@@ -51,11 +55,40 @@ impl ServiceCall {
             )
         })?;
         let data = json!({ "title": "Hearthgate", "message": no_markup(message), "data": data });
-        Ok(Self::own("notify", service, data))
+        Ok(Self::new("notify", service, data))
     }
 
-    fn own(domain: &str, service: &str, service_data: Value) -> Self {
-        Self { domain: domain.into(), service: service.into(), service_data }
+    /// The question is only spoken. The templates that answers must match come from `language`.
+    pub fn ask(satellite: &str, question: &str, language: &Language) -> Self {
+        let data = json!({
+            "entity_id": satellite,
+            "question": no_markup(question),
+            "preannounce": false,
+            "answers": [
+                { "id": "no", "sentences": language.no },
+                { "id": "yes", "sentences": language.yes },
+            ],
+        });
+        Self { return_response: true, ..Self::new("assist_satellite", "ask_question", data) }
+    }
+
+    pub fn announce(satellite: &str, message: &str) -> Self {
+        let data =
+            json!({ "entity_id": satellite, "message": no_markup(message), "preannounce": false });
+        Self::new("assist_satellite", "announce", data)
+    }
+
+    pub fn reload(entry: &McpEntry) -> Self {
+        Self::new("homeassistant", "reload_config_entry", json!({ "entry_id": entry.id() }))
+    }
+
+    fn new(domain: &str, service: &str, service_data: Value) -> Self {
+        Self {
+            domain: domain.into(),
+            service: service.into(),
+            service_data,
+            return_response: false,
+        }
     }
 }
 

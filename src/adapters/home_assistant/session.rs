@@ -179,6 +179,7 @@ impl Session {
             let core: CoreConfig = self.socket.ask(Request::GetConfig).await?;
             self.replica.lock().unit =
                 Unit::parse(&core.unit_system.temperature).unwrap_or_default();
+            self.replica.lock().language = core.language;
             config::time_zone(&core.time_zone)
                 .into_iter()
                 .for_each(|zone| self.feed.set_zone(zone));

@@ -91,8 +91,16 @@ impl Socket {
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Error> {
+        self.ask_within(ANSWER, request).await
+    }
+
+    pub async fn ask_within<T: DeserializeOwned>(
+        &self,
+        patience: Duration,
+        request: Request<'_>,
+    ) -> Result<T, Error> {
         let answer =
-            timeout(ANSWER, self.send(request, None)).await.map_err(|_| Error::Silent)??;
+            timeout(patience, self.send(request, None)).await.map_err(|_| Error::Silent)??;
         serde_json::from_slice(&answer).map_err(|error| Error::Unexpected(error.to_string()))
     }
 

@@ -83,12 +83,15 @@ pub struct Message<'a> {
 pub struct Rejection {
     pub code: String,
     pub message: String,
+    pub translation_key: Option<String>,
 }
 
 #[derive(Deserialize)]
 pub struct CoreConfig {
     pub state: String,
     pub time_zone: String,
+    #[serde(default)]
+    pub language: String,
     pub unit_system: UnitSystem,
 }
 
@@ -100,6 +103,7 @@ pub struct UnitSystem {
 /// One set-up of an integration.
 #[derive(Deserialize)]
 pub struct Integration {
+    pub entry_id: String,
     pub title: String,
     pub state: String,
 }

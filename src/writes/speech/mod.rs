@@ -1,0 +1,191 @@
+//! Questions and announcements, worded for the ear. The words come from stored actions and
+//! receipts, never from the agent. Whatever has no phrase gives `None`, and so is not asked aloud.
+
+mod language;
+#[cfg(test)]
+mod tests;
+
+pub use language::Language;
+
+use crate::model::{
+    Action, ArmMode, Command, Kind, Levels, SetPoint, Status, Step, StepResult, Unit,
+};
+
+/// In characters: some twenty seconds of speech. Nobody can say yes to more than that and mean it.
+const LONGEST_QUESTION: usize = 300;
+/// An announcement counts its devices when there are more than this.
+const NAMES_SAID: usize = 4;
+
+impl Language {
+    /// One question that names every step of every action.
+    pub fn question(&self, actions: &[&Action]) -> Option<String> {
+        let steps: Vec<&Step> = actions.iter().flat_map(|action| &action.steps).collect();
+        let clauses = steps.chunk_by(|a, b| a.is_like(b)).map(|alike| self.clause(alike));
+        let clauses = self.list("then", &clauses.collect::<Option<Vec<_>>>()?)?;
+        let mut question = self.say("question", &[("it", &capitalised(&clauses))])?;
+        let left_out: Vec<&str> =
+            actions.iter().flat_map(|action| &action.left_out).map(String::as_str).collect();
+        if !left_out.is_empty() {
+            question = format!("{} {question}", self.about("left_out", &left_out)?);
+        }
+        (question.chars().count() <= LONGEST_QUESTION).then_some(question)
+    }
+
+    /// What was observed. A write that never ran has no results.
+    pub fn outcome(&self, writes: &[(&Action, Vec<StepResult>)]) -> Option<String> {
+        let mut devices: Vec<(Option<Status>, &str)> = Vec::new();
+        for (action, results) in writes {
+            let status = |step: &Step| results.iter().find(|result| result.id == step.device);
+            devices.extend(
+                each_device(action).map(|step| (status(step).map(|it| it.status), &*step.name)),
+            );
+        }
+        let all = |wanted| devices.iter().all(|(status, _)| *status == wanted);
+        if all(None) {
+            return self.say("not_done", &[]);
+        } else if all(Some(Status::Done)) {
+            return self.say("done", &[]);
+        }
+        let groups = [
+            (Some(Status::Done), "some_done"),
+            (Some(Status::Failed), "some_failed"),
+            (Some(Status::Unknown), "some_unknown"),
+            (None, "some_not_done"),
+        ];
+        let sentences = groups.into_iter().filter_map(|(wanted, key)| {
+            let group = devices.iter().filter(|(status, _)| *status == wanted);
+            self.about(key, &group.map(|(_, name)| *name).collect::<Vec<_>>())
+        });
+        Some(sentences.collect::<Vec<_>>().join(" "))
+    }
+
+    /// Says where these must be approved, since it cannot be here.
+    pub fn referral(&self, actions: &[&Action], on_phone: bool) -> Option<String> {
+        let steps = actions.iter().flat_map(|action| each_device(action));
+        let names: Vec<&str> = steps.map(|step| &*step.name).collect();
+        self.about(if on_phone { "on_phone" } else { "elsewhere" }, &names)
+    }
+
+    pub fn unclear(&self) -> Option<String> {
+        self.say("unclear", &[])
+    }
+
+    pub fn too_late(&self) -> Option<String> {
+        self.say("too_late", &[])
+    }
+
+    fn about(&self, key: &str, names: &[&str]) -> Option<String> {
+        let it = match names.len() {
+            ..=NAMES_SAID => self.list("and", names),
+            count => self.say("devices", &[("count", &count.to_string())]),
+        };
+        self.say(key, &[("it", &it?)])
+    }
+
+    /// For steps that differ only in their device.
+    fn clause(&self, steps: &[&Step]) -> Option<String> {
+        let step = steps.first()?;
+        let mut it = self.list("and", &steps.iter().map(|step| &step.name).collect::<Vec<_>>())?;
+        if let Some(area) = &step.area
+            && !steps.iter().all(|step| step.name.contains(area))
+        {
+            it = self.say("in_area", &[("it", &it), ("area", area)])?;
+        }
+        let plain = |key| self.say(key, &[("it", &it)]);
+        let with = |key, slot, value: &str| self.say(key, &[("it", &it), (slot, value)]);
+        match (&step.command, Kind::of(&step.device)) {
+            (Command::On(_), Kind::Scene) => plain("scene"),
+            (Command::On(_), Kind::Script) => plain("run_script"),
+            (Command::On(_), Kind::Vacuum) => plain("start"),
+            (Command::On(levels), _) => with("on", "levels", &self.levels(levels)?),
+            (Command::Off, Kind::Script) | (Command::Stop, _) => plain("stop"),
+            (Command::Off, Kind::Vacuum) => plain("dock"),
+            (Command::Off, _) => plain("off"),
+            (Command::Lock, _) => plain("lock"),
+            // Always openings, which no voice approves.
+            (Command::Unlock | Command::Disarm, _) | (Command::Open, Kind::Lock) => None,
+            (Command::Open, _) => plain("open"),
+            (Command::Close, _) => plain("close"),
+            (Command::Position(percent), _) => with("position", "value", &percent.to_string()),
+            (Command::Arm(ArmMode::Home), _) => plain("arm_home"),
+            (Command::Arm(ArmMode::Away), _) => plain("arm_away"),
+            (Command::Arm(ArmMode::Night), _) => plain("arm_night"),
+            (Command::Play, _) => plain("play"),
+            (Command::Pause, _) => plain("pause"),
+            (Command::Next, _) => plain("next"),
+            (Command::Previous, _) => plain("previous"),
+            (Command::Volume(percent), _) => with("volume", "value", &percent.to_string()),
+            (Command::Humidity(percent), _) => with("humidity", "value", &percent.to_string()),
+            (Command::Mode(mode), _) => with("mode", "mode", &self.mode(mode)?),
+            (Command::Temperature { set_point, unit, mode }, _) => {
+                self.temperature(&it, *set_point, *unit, mode.as_deref())
+            }
+        }
+    }
+
+    fn levels(&self, levels: &Levels) -> Option<String> {
+        let color = levels.color.map(|rgb| self.phrases.get(color_key(rgb)).cloned());
+        let values = [
+            ("at_brightness", levels.brightness.map(|percent| Some(percent.to_string()))),
+            ("at_speed", levels.speed.map(|percent| Some(percent.to_string()))),
+            ("in_color", color),
+            ("in_kelvin", levels.kelvin.map(|kelvin| Some(kelvin.to_string()))),
+        ];
+        let given = values.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        given
+            .map(|(key, value)| Some(format!(" {}", self.say(key, &[("value", &value?)])?)))
+            .collect()
+    }
+
+    fn temperature(
+        &self,
+        it: &str,
+        to: SetPoint,
+        unit: Unit,
+        mode: Option<&str>,
+    ) -> Option<String> {
+        let levels = match mode {
+            Some(mode) => format!(" {}", self.say("in_mode", &[("mode", &self.mode(mode)?)])?),
+            None => String::new(),
+        };
+        let (key, low, high) = match to {
+            SetPoint::One(degrees) => ("temperature", degrees, degrees),
+            SetPoint::Range { low, high } => ("temperature_range", low, high),
+        };
+        let (low, high) = (self.number(low)?, self.number(high)?);
+        let unit = if unit == Unit::Celsius { "Celsius" } else { "Fahrenheit" };
+        let degrees = [("value", &*low), ("low", &low), ("high", &high)];
+        self.say(key, &[degrees, [("it", it), ("unit", unit), ("levels", &levels)]].concat())
+    }
+
+    fn mode(&self, mode: &str) -> Option<String> {
+        self.say(&format!("mode_{mode}"), &[])
+    }
+}
+
+/// The first step of each device.
+fn each_device(action: &Action) -> impl Iterator<Item = &Step> {
+    action.steps.chunk_by(|a, b| a.device == b.device).filter_map(<[Step]>::first)
+}
+
+/// The nearest of the few colours that every language has a plain word for.
+fn color_key([red, green, blue]: [u8; 3]) -> &'static str {
+    let [hue, saturation, ..] = csscolorparser::Color::from_rgba8(red, green, blue, 255).to_hsva();
+    match hue as u16 {
+        _ if saturation < 0.15 => "white",
+        0..15 | 345.. if saturation < 0.5 => "pink",
+        0..15 | 345.. => "red",
+        15..45 => "orange",
+        45..70 => "yellow",
+        70..160 => "green",
+        160..190 => "turquoise",
+        190..260 => "blue",
+        260..310 => "purple",
+        310..345 => "pink",
+    }
+}
+
+fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}

@@ -1,0 +1,123 @@
+use std::collections::BTreeSet;
+
+use super::language::FILES;
+use super::*;
+
+fn action(steps: &[(&str, &str, Command)]) -> Action {
+    let step = |(id, name, command): &(&str, &str, Command)| Step {
+        device: (*id).into(),
+        name: (*name).into(),
+        area: Some("Hall".into()),
+        command: command.clone(),
+        opens: Vec::new(),
+    };
+    Action { steps: steps.iter().map(step).collect(), left_out: Vec::new() }
+}
+
+fn on() -> Command {
+    Command::On(Levels::default())
+}
+
+#[test]
+fn every_file_has_every_phrase_with_the_same_slots() {
+    let outline = |language: Language| -> Vec<(String, BTreeSet<String>)> {
+        let slots = |phrase: &str| {
+            phrase.split('{').filter_map(|part| Some(part.split_once('}')?.0.to_owned())).collect()
+        };
+        language.phrases.into_iter().map(|(key, phrase)| (key, slots(&phrase))).collect()
+    };
+    for (code, _) in FILES {
+        let language = Language::of(code);
+        assert!(!language.yes.is_empty() && !language.no.is_empty(), "{code}");
+        assert_eq!(outline(language), outline(Language::of("en")), "{code}");
+    }
+}
+
+#[test]
+fn different_commands_never_sound_alike() {
+    use Command::*;
+    let none = Levels::default();
+    let heat = |set_point, unit, mode: Option<&str>| Temperature {
+        set_point,
+        unit,
+        mode: mode.map(Into::into),
+    };
+    let mut commands = vec![on(), Off, Lock, Open, Close, Position(5), Stop, Play, Pause, Next];
+    commands.extend([Previous, Volume(5), Humidity(5)]);
+    commands.extend([ArmMode::Home, ArmMode::Away, ArmMode::Night].map(Arm));
+    let modes = ["off", "heat", "cool", "heat_cool", "auto", "dry", "fan_only"];
+    commands.extend(modes.map(|mode| Mode(mode.into())));
+    commands.extend([
+        On(Levels { brightness: Some(5), ..none }),
+        On(Levels { speed: Some(5), ..none }),
+        On(Levels { kelvin: Some(2700), ..none }),
+        heat(SetPoint::One(5.0), Unit::Celsius, None),
+        heat(SetPoint::One(5.0), Unit::Fahrenheit, None),
+        heat(SetPoint::One(5.0), Unit::Celsius, Some("heat")),
+        heat(SetPoint::Range { low: 5.0, high: 9.5 }, Unit::Celsius, None),
+    ]);
+    for name in ["white", "red", "orange", "yellow", "green", "turquoise", "blue", "purple", "pink"]
+    {
+        let [red, green, blue, _] = csscolorparser::parse(name).unwrap().to_rgba8();
+        assert_eq!(color_key([red, green, blue]), name);
+        commands.push(On(Levels { color: Some([red, green, blue]), ..none }));
+    }
+    let special = [("scene.x", on()), ("script.x", on()), ("vacuum.x", on()), ("vacuum.x", Off)];
+    let all: Vec<_> = commands.into_iter().map(|it| ("light.x", it)).chain(special).collect();
+    for (code, _) in FILES {
+        let language = Language::of(code);
+        let ask = |(id, command): &(&str, Command)| {
+            language.question(&[&action(&[(id, "X", command.clone())])]).expect(code)
+        };
+        assert_eq!(all.iter().map(ask).collect::<BTreeSet<_>>().len(), all.len(), "{code}");
+    }
+}
+
+#[test]
+fn a_turn_is_one_question_in_which_names_stay_text() {
+    let lamps = action(&[("light.a", "{area} (a|b)", on()), ("light.b", "Desk", on())]);
+    let warmer =
+        Command::Temperature { set_point: SetPoint::One(20.5), unit: Unit::Celsius, mode: None };
+    let heater = action(&[("climate.c", "Hall Heater", warmer)]);
+    assert_eq!(
+        Language::of("en-GB").question(&[&lamps, &heater]).unwrap(),
+        "Turn on {area} (a|b) and Desk in Hall, and set Hall Heater to 20.5 degrees Celsius?"
+    );
+    assert_eq!(
+        Language::of("es-419").question(&[&heater]).unwrap(),
+        "¿Poner Hall Heater a 20,5 grados Celsius?"
+    );
+}
+
+#[test]
+fn what_cannot_be_said_in_full_is_not_asked() {
+    let english = Language::of("en");
+    assert_eq!(english.question(&[&action(&[("light.a", &"a".repeat(300), on())])]), None);
+    assert_eq!(
+        english.question(&[&action(&[("climate.a", "A", Command::Mode("eco".into()))])]),
+        None
+    );
+}
+
+#[test]
+fn a_language_without_a_file_takes_only_the_word_yes() {
+    assert_eq!(Language::of("pl").yes, ["yes [please]"]);
+}
+
+#[test]
+fn only_what_was_seen_is_called_done() {
+    let lamps = action(&[("light.a", "A", on()), ("light.b", "B", on())]);
+    let fan = action(&[("fan.c", "C", on())]);
+    let seen = |id: &str, status| StepResult {
+        id: id.into(),
+        status,
+        sent: true,
+        observed: None,
+        note: None,
+    };
+    let half = vec![seen("light.a", Status::Done), seen("light.b", Status::Unknown)];
+    assert_eq!(
+        Language::of("en").outcome(&[(&lamps, half), (&fan, Vec::new())]).unwrap(),
+        "Done: A. I could not tell whether it worked: B. Not done: C."
+    );
+}
