@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Gate, House, Serve  # noqa: E402
+from harness.phone import Phone, phone  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -51,3 +52,18 @@ def whole_house(serve: Serve) -> Gate:
     """A server that shows every device, and knows the alarm's code."""
     codes = {"alarm_control_panel.security": "ALARM_CODE"}
     return serve(home_assistant={"devices": "all", "codes_env": codes}, env={"ALARM_CODE": "1234"})
+
+
+@pytest.fixture(scope="module")
+def _phones(house: House) -> Iterator[list[Phone]]:
+    with phone(house) as one, phone(house) as other:
+        yield [one, other]
+
+
+@pytest.fixture
+def phones(_phones: list[Phone]) -> list[Phone]:
+    """Two users' phones, with no notification on them."""
+    for each in _phones:
+        each.pushed.clear()
+        each.read = 0
+    return _phones

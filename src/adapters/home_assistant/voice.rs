@@ -127,8 +127,10 @@ impl Exchange {
     async fn run(self: Arc<Self>) {
         let floor = self.room.floor.lock().await;
         let has_ended = self.satellites.idle_within(&self.satellite.id, TURN_END).await;
-        let mut all = std::mem::take(&mut *self.room.gathered.lock());
-        all.retain(|proposal| matches!(proposal.stage(), Stage::Pending));
+        let gathered = std::mem::take(&mut *self.room.gathered.lock());
+        let (all, decided): (Proposals, Proposals) =
+            gathered.into_iter().partition(|proposal| matches!(proposal.stage(), Stage::Pending));
+        self.follow_all(decided);
         if !has_ended {
             return all.iter().for_each(|proposal| self.voice.writes.ask_around(proposal));
         }
@@ -203,6 +205,10 @@ impl Exchange {
             on_phone &= self.voice.phones.was_sent(&proposal.id).await;
         }
         self.announce(self.language.referral(&actions(&proposals), on_phone)).await;
+        self.follow_all(proposals);
+    }
+
+    fn follow_all(self: &Arc<Self>, proposals: Proposals) {
         for proposal in proposals {
             let mut followed = self.room.followed.lock();
             if !followed.contains(&proposal.id) {
@@ -225,7 +231,8 @@ impl Exchange {
     async fn announce_outcome(&self, proposals: &Proposals) {
         let mut observed = Vec::new();
         for proposal in proposals {
-            proposal.until(|stage| !matches!(stage, Stage::Running(_))).await;
+            // One that another channel has just approved is about to run.
+            proposal.until(|stage| matches!(stage, Stage::Pending | Stage::Ended(..))).await;
             observed.push((&proposal.action, proposal.receipt().results));
         }
         let _floor = self.room.floor.lock().await;

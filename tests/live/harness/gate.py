@@ -28,6 +28,7 @@ class Gate:
         self.command = [str(BINARY.resolve()), "--config", str(self.settings_file)]
         self.tokens: dict[str, str] = {}
         self.url = ""
+        self.crashed: subprocess.Popen[bytes] | None = None
         # Nothing leads to the files or the credential store of whoever runs the tests.
         self.env = {
             "PATH": os.environ["PATH"],
@@ -65,6 +66,7 @@ class Gate:
             process = subprocess.Popen(
                 [*self.command, "serve"], env=self.env, cwd=self.folder, stdin=subprocess.DEVNULL, stderr=log
             )
+        self.process = process
         try:
             eventually(lambda: "listening on http" in self.log() or process.poll() is not None)
             listening = re.search(r"listening on (https?://[\d.]+:\d+)", self.log())
@@ -79,8 +81,14 @@ class Gate:
             finally:
                 process.kill()
                 print(self.log())  # pytest shows it if the test fails
-        assert process.returncode == 0
+        assert process.returncode == 0 or process is self.crashed
         assert "panicked" not in self.log()
+
+    def crash(self) -> None:
+        """End the server without warning. `serving` starts it again."""
+        self.crashed = self.process
+        self.process.kill()
+        self.process.wait()
 
     def log(self) -> str:
         return self.log_file.read_text()

@@ -3,6 +3,7 @@
 Action `rig.say` (entity_id, text) speaks to one; empty text is silence.
 Event `rig_spoke` (entity_id, text, listening) reports what it said, and
 whether it would now open its microphone without a wake word.
+Action `rig.features` (entity_id, features) sets its `supported_features`.
 """
 
 from collections.abc import AsyncIterator
@@ -36,6 +37,10 @@ class Satellite(Device, sat.AssistSatelliteEntity):
         self.entry.runtime_data["heard"] = text
         self.hass.async_create_background_task(self.async_accept_pipeline_from_satellite(audio()), "rig.say")
 
+    async def set_features(self, features: int) -> None:
+        self._attr_supported_features = sat.AssistSatelliteEntityFeature(features)
+        self.async_write_ha_state()
+
     def on_pipeline_event(self, event: PipelineEvent) -> None:
         data = event.data or {}
         if event.type == "intent-end":
@@ -60,4 +65,6 @@ class Satellite(Device, sat.AssistSatelliteEntity):
 
 async def async_setup_entry(hass: HomeAssistant, entry: RigEntry, add: AddConfigEntryEntitiesCallback) -> None:
     add([Satellite(entry, area) for area in ("Kitchen", "Office")])
-    entity_platform.async_get_current_platform().async_register_entity_service("say", {"text": str}, "say")
+    platform = entity_platform.async_get_current_platform()
+    platform.async_register_entity_service("say", {"text": str}, "say")
+    platform.async_register_entity_service("features", {"features": int}, "set_features")
