@@ -28,12 +28,12 @@ pub async fn alert_owners(mut trespasses: Receiver<Trespass>, channels: Arc<Chan
             continue;
         }
         told.insert(source.clone(), Instant::now());
-        let refused = match agent {
+        let refused = match &agent {
             Some(agent) => format!("Agent {agent} was refused for lack of permission: {what}."),
             None => format!("An attempt was refused: {what}."),
         };
         let text = format!("{refused} Repeats in the next hour are only in the audit log.");
-        channels.tell(Notice { approver: None, text });
+        channels.tell(Notice { approver: None, agent, text });
     }
 }
 

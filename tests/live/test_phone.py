@@ -1,5 +1,6 @@
 """Approval by notification, with stand-in phones on Home Assistant's real `mobile_app` integration."""
 
+import json
 from typing import Any
 
 import pytest
@@ -141,6 +142,16 @@ def test_the_start_after_a_crash_replaces_it(house: House, serve: Serve, phones:
         throughout(lambda: len(phones[0].pushed), 3, 0.5)
 
 
+def test_a_decision_during_an_outage_is_told_afterwards(house: House, serve: Serve, phones: list[Phone]) -> None:
+    gate = family(serve, phones)
+    write = propose(gate)
+    asked = phones[0].next()
+    with house.stopped():
+        gate.decide(write, "deny")
+    gate.wait_until_live()
+    assert_replaces(phones[0].next(), asked, "Denied, so nothing was done")
+
+
 def test_what_does_not_fit_can_only_be_reviewed(house: House, serve: Serve, phones: list[Phone]) -> None:
     with house.lamp("<b>" + "long " * 40) as lamp:
         gate = family(serve, phones, http={"public_url": "https://gate.example"})
@@ -169,3 +180,24 @@ def test_no_phone_is_asked_whose_tap_could_not_be_heard(house: House, serve: Ser
         gate = family(serve, phones, env={"HA_TOKEN": token})
         eventually(lambda: "no phone is asked" in gate.log())
         assert "phone" not in propose(gate)["message"]
+
+
+def test_doctor_names_phones_users_and_satellites_that_lead_nowhere(
+    house: House, serve: Serve, phones: list[Phone]
+) -> None:
+    gate = serve(
+        agents=[{"name": "voice", "satellites": ["assist_satellite.kitchen"]}],
+        approvers=[
+            phones[0].approver("one", phone=f"notify.{phones[0].notifier}x"),
+            phones[1].approver("two"),
+            {"name": "three", "ha_user": "three"},
+            phones[1].approver("four", ha_user=house.command("auth/current_user")["id"]),
+        ],
+    )
+    checks = json.loads(gate.run("doctor", "--probe", "--json").stdout)["checks"]
+    warnings = {check["check"]: check["detail"] for check in checks if check["status"] == "warning"}
+    assert warnings["agent voice"].endswith("The nearest is assist_satellite.kitchen_speaker.")
+    assert warnings["approver one"].endswith(f"The nearest is notify.{phones[0].notifier}.")
+    assert "approver two" not in warnings
+    assert "ha_user" in warnings["approver three"]
+    assert "another user's" in warnings["approver four"]

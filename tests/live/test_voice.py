@@ -85,12 +85,12 @@ def test_only_a_clear_yes_counts_and_a_repeat_is_asked_again(start: Start) -> No
     assert set(voice.statuses()) == {"pending"}
 
 
-def test_a_yes_after_the_question_has_run_out_does_nothing(start: Start) -> None:
+def test_a_yes_after_the_question_has_run_out_does_nothing(start: Start, phones: list[Phone]) -> None:
     voice = start()
     voice.request(MOVIE_NIGHT)
     voice.question()
-    # The write itself has two minutes. The question has about 20 s, and their end leaves no sign.
-    throughout(lambda: len(voice.spoken()), 2, 23)
+    # The write itself has two minutes. The question has about 20 s, and then the phone is asked.
+    eventually(lambda: len(phones[0].pushed), 1, seconds=40)
     voice.say("yes")
     assert voice.hear() == "That question had run out, so your answer did nothing."
     assert voice.statuses() == ["pending"]

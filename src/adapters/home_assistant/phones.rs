@@ -261,10 +261,8 @@ impl Channel for Phones {
 
     fn tell(&self, notice: &Notice) {
         for person in self.approvers.list().into_iter().map(|person| person.settings) {
-            let is_theirs =
-                notice.approver.as_ref().map_or(person.owner, |name| *name == person.name);
             if let Some((this, phone)) =
-                self.this.upgrade().zip(person.phone.clone()).filter(|_| is_theirs)
+                self.this.upgrade().zip(person.phone.clone()).filter(|_| notice.is_for(&person))
             {
                 let notification = Notification::notice(&notice.text);
                 tokio::spawn(async move {

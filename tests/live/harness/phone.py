@@ -16,6 +16,8 @@ class Phone:
     def __init__(self, house: House, token: str, push_url: str, pushed: list[Json]) -> None:
         self.house, self.pushed, self.read = house, pushed, 0
         key = secrets.token_hex(4)
+        self.user: str = house.command("auth/current_user", token=token)["id"]
+        self.person = house.command("person/create", name=key, user_id=self.user)["id"]
         registration = {
             **dict.fromkeys(("device_id", "app_id", "app_name", "app_version", "manufacturer", "model"), key),
             "device_name": f"Phone {key}",
@@ -27,7 +29,6 @@ class Phone:
         own = {"Authorization": f"Bearer {token}"}
         reply = house.http.post("/api/mobile_app/registrations", json=registration, headers=own)
         self.webhook = reply.raise_for_status().json()["webhook_id"]
-        self.user: str = house.command("auth/current_user", token=token)["id"]
         self.notifier = f"mobile_app_phone_{key}"
         eventually(lambda: self.notifier in house.command("get_services")["notify"])
 
@@ -76,6 +77,8 @@ def phone(house: House) -> Iterator[Phone]:
     with ThreadingHTTPServer(("127.0.0.1", 0), PushService) as server, house.user("system-users") as token:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield Phone(house, token, f"http://127.0.0.1:{server.server_port}/", pushed)
+            made = Phone(house, token, f"http://127.0.0.1:{server.server_port}/", pushed)
+            yield made
+            house.command("person/delete", person_id=made.person)
         finally:
             server.shutdown()
