@@ -1,5 +1,8 @@
 //! The vendors. Each implements traits from the layers below, and only `app` builds one.
 
+mod color;
 pub mod demo;
 pub mod home_assistant;
+mod http_client;
+pub mod hue;
 pub mod supervisor;

@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use axum::body::{self, Body, Bytes};
-use hyper::{Method, Request, StatusCode, client::conn::http1, header};
-use hyper_util::rt::TokioIo;
+use bytes::Bytes;
+use hyper::{Method, Request, StatusCode, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
-use tokio_util::task::AbortOnDropHandle;
 
+use super::http_client::Connection;
 use crate::model::text;
 
 /// The Supervisor puts this name in each add-on's hosts file.
@@ -132,7 +131,7 @@ impl Supervisor {
         method: Method,
         path: &str,
         content: Option<Value>,
-    ) -> Result<(StatusCode, Bytes), axum::BoxError> {
+    ) -> Result<(StatusCode, Bytes), tower::BoxError> {
         let request = Request::builder()
             .method(method)
             .uri(path)
@@ -141,9 +140,6 @@ impl Supervisor {
             .header(header::CONTENT_TYPE, "application/json")
             .body(content.map(|content| content.to_string()).unwrap_or_default())?;
         let stream = TcpStream::connect((HOST, 80)).await?;
-        let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
-        let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
-        let (head, answer) = sender.send_request(request).await?.into_parts();
-        Ok((head.status, body::to_bytes(Body::new(answer), MAX_ANSWER).await?))
+        Ok(Connection::over(stream).await?.exchange(request, MAX_ANSWER).await?)
     }
 }

@@ -48,6 +48,10 @@ pub enum Request {
     RevokeAgent(String),
     RotateApprover(String),
     AddOwner(String),
+    /// One attempt, at this address.
+    PairBridge(String),
+    ListBridges,
+    RemoveBridge(String),
     Audit(AuditFilter),
     VerifyAudit,
     /// After the reply, the stream carries an MCP session.
@@ -68,6 +72,8 @@ pub async fn ask(config: &Config, request: Request) -> Result<Box<RawValue>, Err
             | Request::RotateAgent(_)
             | Request::RevokeAgent(_)
             | Request::RotateApprover(_)
+            | Request::PairBridge(_)
+            | Request::RemoveBridge(_)
             | Request::AddOwner(_)
     );
     let role = match changes_state {
@@ -186,6 +192,11 @@ impl App {
             }
             Request::AddOwner(name) => raw(&self.add_owner(name).await?.expose_secret()),
             Request::RevokeAgent(name) => raw(&self.agents.revoke(name).await?),
+            Request::PairBridge(address) => raw(&self.hue()?.pair(&address, None).await?),
+            Request::ListBridges => raw(&json!({ "bridges": self.hue()?.list().await })),
+            Request::RemoveBridge(which) => {
+                raw(&json!({ "removed": self.hue()?.remove(&which, None).await? }))
+            }
             Request::Audit(filter) => {
                 let rows = self.audit.read(filter, &self.home.mirror.zone()).await?;
                 raw(&std::collections::BTreeMap::from([("rows", rows)]))

@@ -5,6 +5,7 @@ mod control;
 mod credentials;
 mod doctor;
 mod folder;
+mod hue;
 mod panel;
 mod people;
 mod serve;
@@ -16,7 +17,7 @@ use std::time::Duration;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::Agents;
-use crate::adapters::{demo, home_assistant};
+use crate::adapters::{demo, home_assistant, hue::Hue};
 use crate::audit::Audit;
 use crate::config::{Config, SettingsError};
 use crate::confirm::{Approvers, Book};
@@ -80,6 +81,8 @@ struct App {
     marks: Marks,
     hub: Option<Arc<home_assistant::HomeAssistant>>,
     panel_link: Option<String>,
+    /// Absent in the demo.
+    hue: Option<Arc<Hue>>,
     writes: Writes,
     tools: Arc<Tools>,
     _sources: AbortOnDropHandle<()>,
@@ -114,6 +117,12 @@ impl App {
                 demo::DemoHouse::new(settings.home.as_deref(), feed)
             })?;
         }
+        let mut hue = None;
+        if config.demo.is_none() {
+            let home = Some(&mut home).filter(|_| purpose != Purpose::Records);
+            hue =
+                Some(Arc::new(Hue::open(store.clone(), vault.clone(), audit.clone(), home).await?));
+        }
         let home = Arc::new(home);
 
         let channels = Arc::new(Channels::default());
@@ -138,6 +147,7 @@ impl App {
             household: hub.clone().map(|hub| hub as _),
             hub,
             panel_link: people::panel_link(config),
+            hue,
             writes,
             tools,
             _sources,

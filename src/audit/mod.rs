@@ -41,6 +41,8 @@ pub enum Event {
     AgentChanged,
     AgentRotated,
     AgentRevoked,
+    BridgePaired,
+    BridgeRemoved,
     MarkChanged,
     /// The chain's head was found altered when the next row came.
     ChainBroken,

@@ -60,6 +60,9 @@ pub enum Command {
     /// Manage approvers' tokens
     #[command(subcommand)]
     Approver(ApproverCommand),
+    /// Pair Philips Hue bridges
+    #[command(subcommand)]
+    Hue(super::hue::HueCommand),
     /// List the writes that wait for a yes
     Pending(Credential),
     /// Say yes to a write, and run it. Asks for an approver's token

@@ -23,6 +23,7 @@ impl Feed {
         house.sources.push(SourceState {
             name,
             is_direct,
+            is_idle: false,
             health,
             loaded: false,
             logged: Vec::new(),
@@ -108,11 +109,22 @@ impl Feed {
 
     /// Logs each cause of an outage once, and once that the source is back.
     pub fn set_health(&self, health: Health) {
+        self.report(health, false);
+    }
+
+    /// For a source that has nothing to connect to, until it next sets its health.
+    pub fn set_idle(&self) {
+        self.report(Health::Live, true);
+    }
+
+    fn report(&self, health: Health, is_idle: bool) {
         let mut house = self.mirror.house.write();
         let Some(source) = house.sources.get_mut(self.source) else { return };
         let was = std::mem::replace(&mut source.health, health.clone());
-        let news = (was != health).then(|| source.news()).flatten();
-        source.loaded |= health == Health::Live;
+        let is_news = was != health && !is_idle && health != Health::Connecting;
+        let news = is_news.then(|| source.news()).flatten();
+        source.is_idle = is_idle;
+        source.loaded = !is_idle && (source.loaded || health == Health::Live);
         if was == Health::Live {
             source.stale_since = Timestamp::now();
         }

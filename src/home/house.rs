@@ -43,6 +43,8 @@ pub(super) struct SourceState {
     pub name: &'static str,
     /// It reaches devices itself, beside the hub.
     pub is_direct: bool,
+    /// It has nothing to connect to yet. It counts as live, and is not listed.
+    pub is_idle: bool,
     pub health: Health,
     pub loaded: bool,
     /// The causes logged since it was last live.

@@ -95,6 +95,7 @@ impl Mirror {
             .read()
             .sources
             .iter()
+            .filter(|source| !source.is_idle)
             .map(|source| (source.name, source.health.clone()))
             .collect()
     }

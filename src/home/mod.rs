@@ -100,9 +100,11 @@ impl Home {
 
     /// Each source's name, with one thing that it skipped or did not understand.
     pub fn problems(&self) -> Vec<(&'static str, String)> {
-        let sources = self.mirror.health().into_iter().zip(&self.sources);
+        let names: Vec<_> =
+            self.mirror.house.read().sources.iter().map(|source| source.name).collect();
+        let sources = names.into_iter().zip(&self.sources);
         sources
-            .flat_map(|((name, _), source)| {
+            .flat_map(|(name, source)| {
                 source.problems().into_iter().map(move |problem| (name, problem))
             })
             .collect()

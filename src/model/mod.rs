@@ -1,6 +1,7 @@
 //! Plain types that every layer shares. No I/O, and no clock.
 
 mod action;
+mod bridge;
 mod device;
 mod identity;
 mod preview;
@@ -10,6 +11,7 @@ mod temperature;
 pub mod text;
 
 pub use action::{Action, ArmMode, Command, Levels, Opening, SetPoint, Step};
+pub use bridge::PairedBridge;
 pub use device::{
     Abilities, Area, Contents, Device, DeviceId, Kind, Limits, Member, Named, Property, Values,
 };

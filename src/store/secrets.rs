@@ -10,4 +10,8 @@ impl Tx<'_> {
     pub fn save_sealed_secret(&self, name: &str, sealed: &[u8]) -> Result<(), StoreError> {
         self.execute("REPLACE INTO secrets (name, sealed) VALUES (?, ?)", (name, sealed))
     }
+
+    pub fn remove_secret(&self, name: &str) -> Result<(), StoreError> {
+        self.execute("DELETE FROM secrets WHERE name = ?", [name])
+    }
 }

@@ -12,6 +12,7 @@ use crate::store::{Store, StoreError};
 
 pub use key::keyring_works;
 
+#[derive(Clone)]
 pub struct Vault {
     store: Store,
     sealing: LessSafeKey,
@@ -38,6 +39,12 @@ impl Vault {
     }
 
     pub async fn keep(&self, name: &str, secret: &SecretString) -> Result<(), StoreError> {
+        let (name, sealed) = (name.to_owned(), self.seal(name, secret));
+        self.store.write(move |tx| tx.save_sealed_secret(&name, &sealed)).await
+    }
+
+    /// For a caller that saves it under this name in a transaction of its own.
+    pub fn seal(&self, name: &str, secret: &SecretString) -> Vec<u8> {
         let nonce: [u8; NONCE_LEN] =
             *crypto::random_bytes().first_chunk().expect("32 bytes hold 12");
         let mut sealed = secret.expose_secret().as_bytes().to_vec();
@@ -48,10 +55,7 @@ impl Vault {
                 &mut sealed,
             )
             .expect("a secret is far below the cipher's size limit");
-        let name = name.to_owned();
-        self.store
-            .write(move |tx| tx.save_sealed_secret(&name, &[&nonce[..], &sealed].concat()))
-            .await
+        [&nonce[..], &sealed].concat()
     }
 
     pub async fn secret(&self, name: &str) -> Result<Option<SecretString>, SettingsError> {

@@ -119,7 +119,7 @@ def measure(call: Call, approver: Web, lamps: list[Json]) -> list[str]:
 
     def write() -> bytes:
         arguments = {"name": next(chosen)["name"], "state": "toggle"}
-        proposed = re.search(rb'confirmation_id\W+(\w+)', call("toggle_device", arguments))
+        proposed = re.search(rb"confirmation_id\W+(\w+)", call("toggle_device", arguments))
         assert proposed
         token = json.loads(approver.post(f"/api/confirmations/{proposed[1].decode()}/approve"))
         return call("toggle_device", arguments | token)
@@ -155,10 +155,17 @@ def main() -> None:
     print("|---" * 7 + "|")
     for size in sizes:
         places = ((n, f"Room {n // 20}") for n in range(size))
-        lamps: list[Json] = [{"entity_id": f"light.l{n}", "name": f"{room} Lamp {n % 20}", "area": room} for n, room in places]
+        lamps: list[Json] = [
+            {"entity_id": f"light.l{n}", "name": f"{room} Lamp {n % 20}", "area": room} for n, room in places
+        ]
         with serving(lamps) as (command, address), stdio(command) as piped:
             approver = Web(address, TOKENS["APPROVER"])
-            calls = {"Streamable HTTP": streamable(address), "SSE": sse(address), "stdio": piped, "`call`": command_line(command)}
+            calls = {
+                "Streamable HTTP": streamable(address),
+                "SSE": sse(address),
+                "stdio": piped,
+                "`call`": command_line(command),
+            }
             for name, call in calls.items():
                 print(f"| {size:,} | {name} | {' | '.join(measure(call, approver, lamps))} |", flush=True)
 

@@ -20,4 +20,11 @@ if ! cmp -s "$here/requirements.txt" "$cache/installed.txt"; then
     cp -f "$here/requirements.txt" "$cache/installed.txt"
 fi
 
+if ! cmp -s "$here/requirements-hue.txt" "$cache/aiohue/installed.txt"; then
+    rm -rf "$cache/aiohue"
+    "$cache/base/bin/uv" pip install -q --compile-bytecode --python "$cache/ha" --no-deps \
+        --target "$cache/aiohue" -r "$here/requirements-hue.txt"
+    cp -f "$here/requirements-hue.txt" "$cache/aiohue/installed.txt"
+fi
+
 echo "$cache"

@@ -1,0 +1,84 @@
+//! Trust in one certificate. A bridge's own names no address and chains to no public root, so the
+//! usual checks cannot pass.
+
+use std::sync::Arc;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{ClientConfig, Resumption};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme};
+
+use crate::{crypto, tls};
+
+/// How a handshake fails when the certificate is another one.
+pub const MISMATCH: Error =
+    Error::InvalidCertificate(CertificateError::ApplicationVerificationFailure);
+
+/// SHA-256, as browsers show it.
+pub fn fingerprint(certificate: &CertificateDer) -> String {
+    crypto::sha256(certificate).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// With no fingerprint any certificate passes, which is only for the first look at a bridge.
+pub fn trusting(fingerprint: Option<&str>) -> Arc<ClientConfig> {
+    let provider = tls::provider();
+    let pin = Pin {
+        fingerprint: fingerprint.map(str::to_owned),
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let mut config = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .expect("ring has the default protocol versions")
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(pin))
+        .with_no_client_auth();
+    // A resumed session shows no certificate.
+    config.resumption = Resumption::disabled();
+    Arc::new(config)
+}
+
+#[derive(Debug)]
+struct Pin {
+    fingerprint: Option<String>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+/// Anyone can copy a certificate. The signatures show that the peer holds its private key.
+impl ServerCertVerifier for Pin {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        match &self.fingerprint {
+            Some(pinned) if *pinned != fingerprint(certificate) => Err(MISMATCH),
+            _ => Ok(ServerCertVerified::assertion()),
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
