@@ -83,18 +83,20 @@ impl Offer {
             _ if !self.wanted => return Ok(None),
             None => agents.add(first_settings()?).await?,
             Some(agent) if agent.revoked || !agent.settings.token_in_url => return Ok(None),
-            // The owner's own agent of this name, whose token is not ours to replace or hand on.
-            Some(agent) if !agent.settings.only_from.contains(&CORE) => return Ok(None),
-            Some(_) => {
-                if let Some(kept) = vault.secret(VAULT_ENTRY).await?.filter(holds) {
-                    return Ok(Some(kept));
+            Some(agent) => match vault.secret(VAULT_ENTRY).await? {
+                Some(kept) if holds(&kept) => return Ok(Some(kept)),
+                None if !agent.settings.only_from.contains(&CORE) => {
+                    tracing::warn!(
+                        "Assist is not offered an agent: you have made one named {AGENT}"
+                    );
+                    return Ok(None);
                 }
-                match latest().filter(holds) {
+                _ => match latest().filter(holds) {
                     Some(token) => token,
                     // It was rotated while the add-on was stopped.
                     None => agents.rotate_unless_revoked(AGENT.into()).await?,
-                }
-            }
+                },
+            },
         };
         vault.keep(VAULT_ENTRY, &token).await?;
         Ok(Some(token))

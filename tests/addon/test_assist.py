@@ -1,0 +1,74 @@
+"""Connecting Assist by discovery, through Home Assistant's own flow and MCP client."""
+
+from harness import eventually
+from supervised import ADDON, LAN, NEIGHBOUR, PATIENCE, Addon, Assist, ping
+
+
+def test_one_click_connects_assist_for_good(assist: Assist, addon: Addon) -> None:
+    assist.connect()
+    eventually(assist.reads_the_house, seconds=PATIENCE)
+    (agent,) = addon.run("agent", "list")["agents"]
+    assert (agent["name"], agent["scopes"], agent["satellites"]) == ("assist", ["home"], ["all"])
+    assert not agent["in_settings_file"]
+
+    url = addon.offered_url()
+    token = url.rsplit("/", 1)[1]
+    assert not [file for file in addon.data.rglob("*") if file.is_file() and token.encode() in file.read_bytes()]
+    addon.start()
+    eventually(assist.reads_the_house, seconds=PATIENCE)
+    assert (addon.offered_urls(), assist.offers()) == ([url], [])
+
+
+def test_its_token_works_only_from_home_assistant(addon: Addon) -> None:
+    url = addon.offered_url()
+    token = url.rsplit("/", 1)[1]
+    assert ping(url) == 200
+    assert ping(url, NEIGHBOUR) == 403
+    assert ping(f"http://{ADDON}:8765/mcp", NEIGHBOUR, token) == 403
+    # Docker's proxy gives this client Home Assistant's address.
+    assert ping(f"{LAN}/mcp/{token}") == 403
+    eventually(lambda: [row["agent"] for row in addon.run("audit", "--event", "refused")["rows"]], ["assist"])
+
+
+def test_home_assistant_follows_a_rotation(assist: Assist, addon: Addon) -> None:
+    assist.connect()
+    old = addon.offered_url()
+    token = addon.run("agent", "rotate", "assist")["token"]
+    eventually(lambda: addon.offered_url().endswith(token))
+    assert ping(old) == 401
+    eventually(assist.reads_the_house, seconds=PATIENCE)
+
+    addon.act("stop")
+    addon.run("agent", "rotate", "assist")
+    addon.start()
+    eventually(assist.reads_the_house, seconds=PATIENCE)
+    assert (assist.entries(), assist.offers()) == (["loaded"], [])
+
+
+def test_a_revoked_agent_stays_revoked_until_it_is_rotated(assist: Assist, addon: Addon) -> None:
+    assist.connect()
+    url = addon.offered_url()
+    addon.run("agent", "revoke", "assist")
+    eventually(assist.entries, [])
+    addon.start()
+    addon.agent(addon.new_token())
+    assert (addon.revoked()["assist"], addon.offered_urls(), ping(url)) == (True, [], 401)
+
+    addon.run("agent", "rotate", "assist")
+    assist.connect()
+    eventually(assist.reads_the_house, seconds=PATIENCE)
+
+
+def test_the_offer_can_be_turned_off(assist: Assist, installed: Addon) -> None:
+    installed.configure(options={"connect_assist": False})
+    installed.start()
+    installed.agent(installed.new_token())
+    assert (installed.revoked(), installed.offered_urls()) == ({"laptop": False}, [])
+
+    installed.configure(options={"connect_assist": True}, network={"8765/tcp": None})
+    installed.start()
+    assist.connect()
+    eventually(assist.reads_the_house, seconds=PATIENCE)
+    installed.configure(options={"connect_assist": False})
+    installed.start()
+    eventually(assist.entries, [])
