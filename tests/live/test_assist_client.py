@@ -98,7 +98,7 @@ def test_doctor_names_assistants_that_act_by_themselves(house: House, serve: Ser
     gate = serve(agents=[VOICE])
     listed = house.command("assist_pipeline/pipeline/list")
     (rig,) = (each for each in listed["pipelines"] if each.pop("id") == listed["preferred_pipeline"])
-    variants = [
+    variants: list[Json] = [
         {"name": "Local", "prefer_local_intents": True},
         {"name": "Plain", "conversation_engine": "conversation.home_assistant", "conversation_language": "en"},
     ]

@@ -45,9 +45,9 @@ def test_everyone_is_asked_and_the_outcome_replaces_the_question(
     write = propose(gate)
     propose(gate)
     asked = [each.next() for each in phones]
-    for each in asked:
-        assert (each["message"], buttons(each)) == (f"family asks: {PREVIEW}", ["Approve", "Deny"])
-        assert button(each, "Approve")["authenticationRequired"]
+    for shown in asked:
+        assert (shown["message"], buttons(shown)) == (f"family asks: {PREVIEW}", ["Approve", "Deny"])
+        assert button(shown, "Approve")["authenticationRequired"]
 
     phones[1].tap(asked[1], "Approve")
     for each, question in zip(phones, asked, strict=True):
@@ -170,7 +170,8 @@ def test_failures_reach_the_owner_once(serve: Serve, phones: list[Phone]) -> Non
         assert gate.http.post("/mcp", headers={"Authorization": "Bearer wrong"}).status_code == 401
         assert gate.agent("reader").refusal("set_scene", name="Movie Night")["code"] == "forbidden"
     permission, sign_in = sorted(phones[0].next()["message"] for _ in range(2))
-    assert "reader" in permission and "set_scene" in permission
+    assert "reader" in permission
+    assert "set_scene" in permission
     assert "agent sign-in" in sign_in
     throughout(lambda: [len(each.pushed) for each in phones], [2, 0], 0.5)
 

@@ -6,7 +6,7 @@ servers added to the `mcp` integration. Event `rig_llm` reports what it was
 told ("heard") and what each tool returned ("result").
 """
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Literal
 
 from homeassistant.components import conversation
@@ -16,6 +16,15 @@ from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 from homeassistant.util.ulid import ulid_now
 
 from . import RigEntry
+
+
+async def stream(steps: Sequence[dict[str, Any]]) -> AsyncIterator[conversation.AssistantContentDeltaDict]:
+    """Streamed, as the integrations for real models do."""
+    for step in steps:
+        if "tool" in step:
+            yield {"role": "assistant", "tool_calls": [llm.ToolInput(step["tool"], step.get("args", {}), ulid_now())]}
+        else:
+            yield {"role": "assistant", "content": step["say"]}
 
 
 class Scripted(conversation.ConversationEntity):
@@ -36,11 +45,9 @@ class Scripted(conversation.ConversationEntity):
         self.hass.bus.async_fire("rig_llm", {"heard": user_input.text})
         apis = [api.id for api in llm.async_get_apis(self.hass) if api.id.startswith("mcp-")]
         await chat_log.async_provide_llm_data(user_input.as_llm_context("rig"), apis or None)
-        for step in steps:
-            calls = [llm.ToolInput(step["tool"], step.get("args", {}), ulid_now())] if "tool" in step else None
-            content = conversation.AssistantContent(self.entity_id, step.get("say"), tool_calls=calls)
-            async for result in chat_log.async_add_assistant_content(content):
-                self.hass.bus.async_fire("rig_llm", {"result": result.result.data})
+        async for content in chat_log.async_add_delta_content_stream(self.entity_id, stream(steps)):
+            if isinstance(content, conversation.ToolResultContent):
+                self.hass.bus.async_fire("rig_llm", {"result": content.result.data})
         return conversation.async_get_result_from_chat_log(user_input, chat_log)
 
 
