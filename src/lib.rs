@@ -13,6 +13,7 @@ pub mod home;
 pub mod http;
 pub mod mcp;
 pub mod model;
+pub mod shelves;
 pub mod store;
 pub mod tls;
 pub mod tools;

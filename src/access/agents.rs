@@ -106,10 +106,13 @@ impl Agents {
     }
 
     /// For whoever can already open the state folder: the command line and stdio. With no name,
-    /// the caller has no scopes.
+    /// the caller reads the accounts that have no realm, and nothing else.
     pub fn local(&self, name: Option<&str>) -> Result<Caller, Refusal> {
         let Some(name) = name else {
-            return Ok(Caller::new(AgentSettings { name: "(local)".into(), ..Default::default() }));
+            return Ok(Caller::new(AgentSettings {
+                name: super::scope::LOCAL.into(),
+                ..Default::default()
+            }));
         };
         self.named(name)?.caller.ok_or_else(|| {
             let message =

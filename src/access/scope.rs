@@ -1,19 +1,28 @@
-//! The one place that decides whether an agent may see or change a device.
+//! The one place that decides whether an agent may see or change a device or an account.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use super::Caller;
 use crate::config::{AgentSettings, Permit};
 use crate::crypto::Digest;
-use crate::model::{Action, Command, Device, Named, Opening, Step, text};
+use crate::model::{
+    Action, Command, Device, Errand, Level, Named, Opening, Realm, Realms, Shelf, Step, text,
+};
+
+/// The caller that has no agent. No agent can have this name.
+pub(super) const LOCAL: &str = "(local)";
 
 /// What a tool asks of a scope.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Need {
     ReadHome,
     WriteHome,
+    /// In any realm.
+    Shelf(Shelf, Level),
+    /// To the home or to any shelf.
+    AnyWrite,
 }
 
 /// A verified agent's rights at one moment.
@@ -44,7 +53,29 @@ impl Scope {
         match need {
             Need::ReadHome => self.rules.reads_home,
             Need::WriteHome => self.rules.writes_home,
+            Need::Shelf(shelf, least) => {
+                self.rules.levels.iter().any(|(&(_, on), &level)| on == shelf && level >= least)
+            }
+            Need::AnyWrite => {
+                self.rules.writes_home || self.rules.levels.values().any(|&it| it == Level::Write)
+            }
         }
+    }
+
+    pub fn level(&self, realm: Option<Realm>, shelf: Shelf) -> Option<Level> {
+        self.rules.levels.get(&(realm, shelf)).copied()
+    }
+
+    /// Whether it may still read of its own write, which was to this shelf or else to the home.
+    pub fn may_follow(&self, shelf: Option<Shelf>, realms: Realms) -> bool {
+        let Some(shelf) = shelf else { return self.rules.writes_home };
+        realms.iter().all(|realm| self.level(Some(realm), shelf) >= Some(Level::Read))
+    }
+
+    pub fn allow_errand(&self, errand: Errand) -> Option<Allowed<Errand>> {
+        let shelf = errand.shelf();
+        let writes = self.level(Some(errand.realm), shelf) == Some(Level::Write);
+        (writes && self.may_follow(Some(shelf), errand.realms)).then_some(Allowed(errand))
     }
 
     pub fn sees(&self, device: &Device) -> bool {
@@ -81,7 +112,15 @@ pub struct Allowed<T>(T);
 
 impl Allowed<Action> {
     pub fn action(steps: Vec<Allowed<Step>>, left_out: Vec<String>) -> Self {
-        Self(Action { steps: steps.into_iter().map(|step| step.0).collect(), left_out })
+        Self(Action {
+            steps: steps.into_iter().map(|step| step.0).collect(),
+            left_out,
+            errand: None,
+        })
+    }
+
+    pub fn errand(errand: Allowed<Errand>) -> Self {
+        Self(Action { errand: Some(errand.0), ..Action::default() })
     }
 }
 
@@ -99,6 +138,7 @@ pub(super) struct Rules {
     sees_all: bool,
     reads_home: bool,
     writes_home: bool,
+    levels: HashMap<(Option<Realm>, Shelf), Level>,
     areas: Vec<String>,
     labels: Vec<String>,
     devices: HashSet<String>,
@@ -112,6 +152,7 @@ impl Rules {
             sees_all: false,
             reads_home: settings.scopes.iter().any(Permit::reads_home),
             writes_home: settings.scopes.iter().any(Permit::writes_home),
+            levels: levels(&settings),
             areas: folded(&settings.areas),
             labels: folded(&settings.labels),
             devices: settings.devices.iter().cloned().collect(),
@@ -131,4 +172,18 @@ impl Rules {
             || device.labels.iter().any(|label| among(&self.labels, label))
             || self.devices.contains(&*device.id)
     }
+}
+
+fn levels(agent: &AgentSettings) -> HashMap<(Option<Realm>, Shelf), Level> {
+    let mut levels = HashMap::new();
+    for shelf in Shelf::ALL {
+        if agent.name == LOCAL {
+            levels.insert((None, shelf), Level::Read);
+        }
+        for realm in Realm::ALL {
+            let most = agent.scopes.iter().filter_map(|scope| scope.level(realm, shelf)).max();
+            levels.extend(most.map(|level| ((Some(realm), shelf), level)));
+        }
+    }
+    levels
 }

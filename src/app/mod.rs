@@ -1,5 +1,6 @@
 //! Builds everything from the settings, runs it and stops it. The only user of `adapters`.
 
+mod accounts;
 mod addon;
 mod control;
 mod credentials;
@@ -8,11 +9,11 @@ mod folder;
 mod hue;
 mod panel;
 mod people;
+mod providers;
 mod serve;
 mod setup;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio_util::task::AbortOnDropHandle;
 
@@ -23,6 +24,7 @@ use crate::config::{Config, SettingsError};
 use crate::confirm::{Approvers, Book};
 use crate::home::{Home, Marks, Mirror};
 use crate::model::Refusal;
+use crate::shelves::Shelves;
 use crate::store::{Store, StoreError};
 use crate::tools::Tools;
 use crate::vault::Vault;
@@ -126,12 +128,15 @@ impl App {
         let home = Arc::new(home);
 
         let channels = Arc::new(Channels::default());
-        let (lifetime, told) =
-            (Duration::from_secs(config.confirmations.device_seconds.into()), channels.clone());
+        let shelves = Arc::new(Shelves::default());
+        if purpose != Purpose::Records {
+            accounts::load(config, &vault, hub.as_ref(), &shelves)?;
+        }
+        let (lifetimes, told) = (config.confirmations, channels.clone());
         let book =
-            Book::new(store.clone(), audit.clone(), lifetime, move |notice| told.tell(notice));
-        let writes = Writes::new(book.clone(), home.clone(), channels.clone());
-        let tools = Arc::new(Tools::new(home.clone(), writes.clone(), audit.clone()));
+            Book::new(store.clone(), audit.clone(), lifetimes, move |notice| told.tell(notice));
+        let writes = Writes::new(book.clone(), home.clone(), shelves.clone(), channels.clone());
+        let tools = Arc::new(Tools::new(home.clone(), shelves, writes.clone(), audit.clone()));
         let mirrored = home.clone();
         let _sources = AbortOnDropHandle::new(tokio::spawn(async move { mirrored.run().await }));
         Ok(Arc::new(Self {

@@ -9,7 +9,7 @@ use crate::access::Agents;
 use crate::adapters::home_assistant::{HomeAssistant, Phones, Voice};
 use crate::config::{Config, Panel, Satellites};
 use crate::model::text;
-use crate::tools;
+use crate::tools::Tools;
 use crate::writes::{self, Household};
 
 impl App {
@@ -35,7 +35,7 @@ impl App {
         self.book.recover().await?;
         tasks.spawn(phones.run());
         if serves_http {
-            tasks.spawn(keep_tools_current(self.agents.clone(), hub.clone()));
+            tasks.spawn(keep_tools_current(self.agents.clone(), self.tools.clone(), hub.clone()));
         }
         Ok(())
     }
@@ -97,26 +97,29 @@ pub(super) fn panel_link(config: &Config) -> Option<String> {
 }
 
 /// Also once at the start, since the settings or Hearthgate itself may have changed.
-async fn keep_tools_current(agents: Agents, hub: Arc<HomeAssistant>) {
-    let (mut changes, mut known) = (agents.changes(), Vec::new());
+async fn keep_tools_current(agents: Agents, table: Arc<Tools>, hub: Arc<HomeAssistant>) {
+    let (mut changes, mut accounts) = (agents.changes(), table.shelves.changes());
+    let mut known = Vec::new();
     loop {
-        let tools = assist_tools(&agents);
+        let tools = assist_tools(&agents, &table);
         if tools != known {
             hub.reload_tools().await;
             known = tools;
         }
-        if changes.changed().await.is_err() {
-            return;
+        // Both senders are held here, so neither channel closes.
+        tokio::select! {
+            _ = changes.changed() => {}
+            _ = accounts.changed() => {}
         }
     }
 }
 
 /// The tools of each agent that Home Assistant could be signing in as.
-fn assist_tools(agents: &Agents) -> Vec<(String, Vec<&'static str>)> {
+fn assist_tools(agents: &Agents, table: &Tools) -> Vec<(String, Vec<&'static str>)> {
     let in_url = agents.list().into_iter().filter(|agent| agent.settings.token_in_url);
     let tools = in_url.filter_map(|agent| {
         let scope = agents.local(Some(&agent.settings.name)).ok()?.scope().ok()?;
-        Some((agent.settings.name, tools::for_scope(&scope).map(|tool| tool.name).collect()))
+        Some((agent.settings.name, table.for_scope(&scope).map(|tool| tool.name).collect()))
     });
     tools.collect()
 }

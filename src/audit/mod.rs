@@ -31,6 +31,7 @@ pub enum Event {
     Done,
     Failed,
     Unknown,
+    Drafted,
     Refused,
     WritesPaused,
     WritesResumed,
@@ -41,6 +42,8 @@ pub enum Event {
     AgentChanged,
     AgentRotated,
     AgentRevoked,
+    AccountAdded,
+    AccountRemoved,
     BridgePaired,
     BridgeRemoved,
     MarkChanged,
@@ -61,6 +64,7 @@ impl Event {
         Self::Done,
         Self::Failed,
         Self::Unknown,
+        Self::Drafted,
         Self::Refused,
         Self::WritesPaused,
         Self::WritesResumed,
@@ -71,6 +75,8 @@ impl Event {
         Self::AgentChanged,
         Self::AgentRotated,
         Self::AgentRevoked,
+        Self::AccountAdded,
+        Self::AccountRemoved,
         Self::MarkChanged,
         Self::ChainBroken,
     ];
@@ -122,6 +128,14 @@ impl Audit {
     /// together.
     pub fn append(&self, tx: &Tx, entry: Entry) -> Result<(), StoreError> {
         self.chain.append(tx, entry).map(drop)
+    }
+
+    /// For an event that changes nothing else in the store.
+    pub async fn record(&self, entry: Entry) -> Result<(), StoreError> {
+        let chain = self.chain.clone();
+        self.store
+            .run(move |db| db.write(Survives::Crash, |tx| chain.append(tx, entry).map(drop)))
+            .await
     }
 
     /// Counts a refusal. `what` must come from a fixed set, never from the caller's own words, so

@@ -7,7 +7,8 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::config::{AgentSettings, Permit, Satellites};
 
-/// Lets AI agents read your home, and change it only after a person's yes.
+/// Lets AI agents read your home, and change it only after a person's yes.use crate::model::{Shelf, by_wire_name};
+
 #[derive(Parser)]
 #[command(version)]
 pub struct Cli {
@@ -155,6 +156,9 @@ pub struct NewAgent {
     /// Ask about its writes aloud on this satellite, or on "all"
     #[arg(long = "satellite", value_name = "ID", value_delimiter = ',')]
     satellites: Vec<String>,
+    /// Let a spoken yes approve any write to "mail" or "calendar", not just a new event without guests
+    #[arg(long, value_name = "SHELF", value_delimiter = ',', value_parser = by_wire_name::<Shelf>)]
+    voice_approves: Vec<Shelf>,
     /// Let whoever sits at its MCP client approve there, except for openings
     #[arg(long)]
     client_prompt: bool,
@@ -174,6 +178,7 @@ impl From<NewAgent> for AgentSettings {
             devices: new.devices,
             grants: new.grants,
             satellites: Satellites(new.satellites),
+            voice_approves: new.voice_approves,
             client_prompt: new.client_prompt,
         }
     }

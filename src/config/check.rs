@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{AgentSettings, ApproverSettings, Config, Home, Satellites, SettingsError};
+use super::{AgentSettings, ApproverSettings, Config, Home, Provider, Satellites, SettingsError};
 use crate::model::{Kind, text};
 
 impl Config {
@@ -12,6 +12,19 @@ impl Config {
         distinct("approvers", self.approvers.iter().map(|person| &person.name))?;
         self.approvers.iter().try_for_each(ApproverSettings::check)?;
         distinct("ha_user of approvers", self.approvers.iter().flat_map(|person| &person.ha_user))?;
+        distinct("accounts", self.accounts.iter().map(|account| &account.name))?;
+        for account in &self.accounts {
+            account.check()?;
+            let place = format!("account {}", text::quoted(&account.name));
+            require(
+                account.provider != Provider::HomeAssistant || self.home_assistant.is_some(),
+                &format!("{place}: needs [home_assistant]"),
+            )?;
+            require(
+                account.login().is_none() || account.password_env.is_some(),
+                &format!("{place}: needs password_env. `hearthgate account add` uses the vault"),
+            )?;
+        }
         self.home.check()?;
         if let Some(ha) = &self.home_assistant {
             device_ids("home_assistant.codes_env", ha.codes_env.keys())?;
@@ -35,6 +48,10 @@ impl Config {
             (1..=600).contains(&self.confirmations.device_seconds),
             "confirmations.device_seconds: expected 1 to 600",
         )?;
+        require(
+            (1..=86_400).contains(&self.confirmations.account_seconds),
+            "confirmations.account_seconds: expected 1 to 86400",
+        )?;
         require(self.audit.max_megabytes > 0, "audit.max_megabytes: expected 1 or more")
     }
 }
@@ -42,11 +59,7 @@ impl Config {
 impl AgentSettings {
     pub fn check(&self) -> Result<(), SettingsError> {
         let agent = format!("agent {}", text::quoted(&self.name));
-        let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-        require(
-            (1..=64).contains(&self.name.len()) && self.name.chars().all(plain),
-            &format!("{agent}: a name is 1 to 64 letters, digits, - or _"),
-        )?;
+        plain_name(&agent, &self.name)?;
         require(
             !self.scopes.is_empty(),
             &format!("{agent}: needs at least one scope, such as \"home\""),
@@ -130,6 +143,14 @@ fn distinct<'a>(
     })
 }
 
-fn require(holds: bool, otherwise: &str) -> Result<(), SettingsError> {
+pub(super) fn plain_name(whose: &str, name: &str) -> Result<(), SettingsError> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+    require(
+        (1..=64).contains(&name.len()) && name.chars().all(plain),
+        &format!("{whose}: a name is 1 to 64 letters, digits, - or _"),
+    )
+}
+
+pub(super) fn require(holds: bool, otherwise: &str) -> Result<(), SettingsError> {
     if holds { Ok(()) } else { Err(SettingsError::new(otherwise)) }
 }

@@ -39,6 +39,9 @@ impl Config {
         }
         paths.push(self.home_assistant.as_mut().and_then(|ha| ha.ca_file.as_mut()));
         paths.push(self.demo.as_mut().and_then(|demo| demo.home.as_mut()));
+        for account in &mut self.accounts {
+            paths.extend([account.ca_file.as_mut(), account.path.as_mut()]);
+        }
         for path in paths.into_iter().flatten() {
             *path = match path.strip_prefix("~") {
                 Ok(rest) => home().join(rest),

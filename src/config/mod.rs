@@ -1,5 +1,6 @@
 //! The settings. Parsing reads no secret: those are named here and looked up by whoever needs them.
 
+mod accounts;
 mod addon;
 mod check;
 mod file;
@@ -15,6 +16,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
+pub use accounts::{AccountSettings, Provider, parse_server_address};
 pub use addon::Addon;
 pub use file::{default_path, read_text};
 pub use people::{AgentSettings, ApproverSettings, Permit, Satellites};
@@ -34,6 +36,7 @@ pub struct Config {
     pub vault: Vault,
     pub agents: Vec<AgentSettings>,
     pub approvers: Vec<ApproverSettings>,
+    pub accounts: Vec<AccountSettings>,
     /// Set when these settings come from an add-on's options.
     #[serde(skip)]
     pub addon: Option<Addon>,
@@ -147,15 +150,17 @@ pub struct Home {
     pub harmless: Vec<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Confirmations {
     pub device_seconds: u32,
+    /// For mail and calendar writes.
+    pub account_seconds: u32,
 }
 
 impl Default for Confirmations {
     fn default() -> Self {
-        Self { device_seconds: 120 }
+        Self { device_seconds: 120, account_seconds: 3600 }
     }
 }
 

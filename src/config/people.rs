@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Realm, text, wire_name};
+use crate::model::{Level, Realm, Realms, Shelf, text, wire_name};
 
 /// Also the stored form of an agent made with `agent add`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,9 @@ pub struct AgentSettings {
     pub grants: Vec<String>,
     /// Where its writes are asked aloud.
     pub satellites: Satellites,
+    /// Shelves on which a spoken yes approves any write, and not just a new event without guests.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub voice_approves: Vec<Shelf>,
     /// Whoever sits at its MCP client may approve there.
     pub client_prompt: bool,
 }
@@ -61,6 +64,7 @@ impl Default for AgentSettings {
             devices: Vec::new(),
             grants: Vec::new(),
             satellites: Satellites::default(),
+            voice_approves: Vec::new(),
             client_prompt: false,
         }
     }
@@ -84,8 +88,12 @@ pub struct ApproverSettings {
 }
 
 impl ApproverSettings {
-    pub fn decides(&self, agent: &str, realm: Realm) -> bool {
-        self.realms.contains(&realm)
+    pub fn realm_set(&self) -> Realms {
+        self.realms.iter().copied().collect()
+    }
+
+    pub fn decides(&self, agent: &str, realms: impl Into<Realms>) -> bool {
+        self.realm_set().covers(realms.into())
             && (self.agents.is_empty()
                 || self.agents.iter().any(|name| name.eq_ignore_ascii_case(agent)))
     }
@@ -150,18 +158,23 @@ impl Permit {
         matches!(self.as_str(), "home:write" | "home" | "family" | "work")
     }
 
+    /// How far it lets an agent go on this shelf.
+    pub fn level(&self, realm: Realm, shelf: Shelf) -> Option<Level> {
+        let is_named = |&level: &Level| self.0 == Self::name(realm, shelf, level);
+        (self.0 == wire_name(&realm))
+            .then_some(Level::Write)
+            .or_else(|| shelf.levels().into_iter().find(is_named))
+    }
+
+    pub fn name(realm: Realm, shelf: Shelf, level: Level) -> String {
+        [wire_name(&realm), wire_name(&shelf), wire_name(&level)].join(":")
+    }
+
     fn all() -> Vec<String> {
-        const SHELVES: [&str; 6] = [
-            "calendar:busy",
-            "calendar:read",
-            "calendar:write",
-            "mail:read",
-            "mail:draft",
-            "mail:write",
-        ];
         let whole = ["home", "home:read", "home:write", "family", "work"].map(String::from);
-        let parts = ["family", "work"].map(|realm| SHELVES.map(|shelf| format!("{realm}:{shelf}")));
-        whole.into_iter().chain(parts.into_iter().flatten()).collect()
+        let of_shelf = |realm, shelf: Shelf| shelf.levels().map(|it| Self::name(realm, shelf, it));
+        let parts = Realm::ALL.map(|realm| Shelf::ALL.map(|shelf| of_shelf(realm, shelf)));
+        whole.into_iter().chain(parts.into_iter().flatten().flatten()).collect()
     }
 }
 

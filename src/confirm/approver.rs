@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Proposal;
 use crate::access::Scope;
 use crate::config::ApproverSettings;
-use crate::model::{Action, Realm};
+use crate::model::{Action, Errand, Realms, Shelf};
 
 /// Someone who is permitted to decide, on one channel.
 #[derive(Clone, Debug)]
@@ -21,6 +21,8 @@ enum Standing {
     /// Whoever is at one agent's speaker or screen. It may be a child or a guest.
     Bystander {
         agent: String,
+        /// Where they may approve more than a minor errand.
+        shelves: Vec<Shelf>,
     },
 }
 
@@ -32,20 +34,26 @@ impl Approver {
     /// Whoever is in a satellite's room, if the owner named that satellite for this agent.
     pub fn in_room(scope: &Scope, satellite: &str) -> Option<Self> {
         let named = scope.settings().satellites.include(satellite);
-        named.then(|| Self::bystander(scope, format!("someone at {satellite}"), "voice"))
+        let shelves = &scope.settings().voice_approves;
+        named.then(|| Self::bystander(scope, format!("someone at {satellite}"), "voice", shelves))
     }
 
     /// Whoever sits at the MCP client, if the owner set this agent up so.
     pub fn at_client(scope: &Scope) -> Option<Self> {
         let set_up = scope.settings().client_prompt;
-        set_up.then(|| Self::bystander(scope, "someone at the client".into(), "client prompt"))
+        set_up.then(|| {
+            Self::bystander(scope, "someone at the client".into(), "client prompt", &Shelf::ALL)
+        })
     }
 
-    fn bystander(scope: &Scope, name: String, channel: &'static str) -> Self {
+    fn bystander(scope: &Scope, name: String, channel: &'static str, shelves: &[Shelf]) -> Self {
         Self {
             name,
             channel,
-            standing: Standing::Bystander { agent: scope.caller().name().into() },
+            standing: Standing::Bystander {
+                agent: scope.caller().name().into(),
+                shelves: shelves.to_vec(),
+            },
         }
     }
 
@@ -65,20 +73,28 @@ impl Approver {
         }
     }
 
-    /// Whether they may see and refuse this agent's writes in this realm.
-    pub fn decides(&self, agent: &str, realm: Realm) -> bool {
+    /// Whether they may see and refuse this agent's writes in these realms.
+    pub fn decides(&self, agent: &str, realms: Realms) -> bool {
         match &self.standing {
-            Standing::Known(person) => person.decides(agent, realm),
-            Standing::Bystander { agent: own } => own == agent,
+            Standing::Known(person) => person.decides(agent, realms),
+            Standing::Bystander { agent: own, .. } => own == agent,
         }
     }
 
     /// Only a known person can say yes to an opening.
     pub fn may_approve(&self, agent: &str, action: &Action) -> bool {
-        self.decides(agent, action.realm()) && (self.person().is_some() || !action.is_opening())
+        let is_theirs = match &self.standing {
+            Standing::Known(_) => true,
+            Standing::Bystander { shelves, .. } => {
+                let may =
+                    |it: &Errand| it.change.described().is_minor() || shelves.contains(&it.shelf());
+                !action.is_opening() && action.errand.iter().all(may)
+            }
+        };
+        is_theirs && self.decides(agent, action.realms())
     }
 
     pub fn may_see(&self, proposal: &Proposal) -> bool {
-        self.decides(proposal.caller.name(), proposal.action.realm())
+        self.decides(proposal.caller.name(), proposal.action.realms())
     }
 }

@@ -11,13 +11,14 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{
-    Approver, Confirmed, Proposal, Stage, Token, records, strikes::Strikes, token::Signer,
+    Approver, Confirmed, Notice, Proposal, Stage, Token, records, repeats, strikes::Strikes,
+    token::Signer,
 };
 use crate::access::{Allowed, Scope};
 use crate::audit::{Audit, Entry, Event};
-use crate::config::ApproverSettings;
+use crate::config::Confirmations;
 use crate::crypto::Digest;
-use crate::model::{Action, Code, Realm, Receipt, Refusal, Status, StepResult, wire_name};
+use crate::model::{Action, Code, Errand, Realms, Receipt, Refusal, Status, StepResult, wire_name};
 use crate::store::{Db, Remit, Store, StoreError, Survives, WriteRow};
 
 const PAUSED: &str = "writes_paused";
@@ -25,22 +26,21 @@ const MAX_OPEN: usize = 1024;
 /// For agents with a rate limit.
 const MAX_OPEN_PER_AGENT: usize = 32;
 
-/// Something that a person should know without having asked.
-#[derive(Clone, Debug)]
-pub struct Notice {
-    /// Absent when it is for the owner.
-    pub approver: Option<String>,
-    /// The agent that it is about. Only those who decide for that agent are shown it.
-    pub agent: Option<String>,
-    pub text: String,
+/// The tool call that proposes a write.
+#[derive(Clone, Copy)]
+pub struct Call {
+    /// Of the tool's name and arguments. A token must later come with the same.
+    pub digest: Digest,
+    /// The agent means to repeat an errand that ran a moment ago.
+    pub again: bool,
 }
 
-impl Notice {
-    pub fn is_for(&self, person: &ApproverSettings) -> bool {
-        let decides = |agent| person.realms.iter().any(|&realm| person.decides(agent, realm));
-        self.approver.as_ref().map_or(person.owner, |name| *name == person.name)
-            && self.agent.as_deref().is_none_or(decides)
-    }
+pub enum Placed {
+    New(Arc<Proposal>),
+    /// The same was proposed before, and still waits.
+    Waiting(Arc<Proposal>),
+    /// The same errand ran a moment ago.
+    Ran(Receipt),
 }
 
 /// What a token that an agent presents stands for.
@@ -53,7 +53,7 @@ pub enum Presented {
 pub struct Book {
     store: Store,
     audit: Arc<Audit>,
-    lifetime: Duration,
+    lifetimes: Confirmations,
     signer: Signer,
     open: Mutex<HashMap<String, Arc<Proposal>>>,
     strikes: Mutex<Strikes>,
@@ -66,14 +66,14 @@ impl Book {
     pub fn new(
         store: Store,
         audit: Arc<Audit>,
-        lifetime: Duration,
+        lifetimes: Confirmations,
         tell: impl Fn(Notice) + Send + Sync + 'static,
     ) -> Arc<Self> {
         let (open, strikes, paused) = Default::default();
         Arc::new(Self {
             store,
             audit,
-            lifetime,
+            lifetimes,
             signer: Signer::new(),
             open,
             strikes,
@@ -93,6 +93,7 @@ impl Book {
                     approver: row.approver,
                     agent: Some(row.agent),
                     text: format!("{preview} {message}"),
+                    veil: Some((row.realms, format!("A work request was under way. {message}"))),
                 });
             }
         }
@@ -120,20 +121,46 @@ impl Book {
         self.paused.subscribe()
     }
 
-    /// Stores a proposal, or finds the same one still waiting. The flag says whether it is new.
+    /// The receipt of the errand that this very call set going a moment ago. It is looked for
+    /// before the errand is planned, since a sent draft or a deleted event is no longer there.
+    pub async fn already_ran(
+        &self,
+        scope: &Scope,
+        request: Digest,
+    ) -> Result<Option<Receipt>, StoreError> {
+        let scope = scope.clone();
+        self.store
+            .read(move |tx| repeats::earlier(tx, &scope, |row| row.requests.contains(&request)))
+            .await
+    }
+
+    /// Stores a proposal, unless the same one waits or has just run.
     pub async fn propose(
         self: &Arc<Self>,
         scope: Scope,
         action: Allowed<Action>,
-        request: Digest,
-    ) -> Result<(Arc<Proposal>, bool), Refusal> {
+        Call { digest: request, again }: Call,
+    ) -> Result<Placed, Refusal> {
         self.change(move |book, db| {
             book.not_paused()?;
             let waiting = book.unspent();
             let own = || waiting.iter().filter(|open| open.caller.is(scope.caller()));
-            if let Some(same) = own().find(|open| open.action == *action) {
+            let (mut action, sameness) = (action.clone(), repeats::sameness(&action));
+            let is_same = |open: &&Arc<Proposal>| match sameness {
+                Some(_) => repeats::sameness(&open.action) == sameness,
+                None => open.action == action,
+            };
+            if let Some(same) = own().find(is_same) {
                 same.also_asked_by(request);
-                return Ok((same.clone(), false));
+                return Ok(Placed::Waiting(same.clone()));
+            }
+            let mut seconds = book.lifetimes.device_seconds;
+            if let Some(errand) = &mut action.errand {
+                match db.read(|tx| repeats::earlier(tx, &scope, |row| row.sameness == sameness))? {
+                    Some(receipt) if !again => return Ok(Placed::Ran(receipt)),
+                    earlier => errand.repeats = earlier.is_some(),
+                }
+                seconds = book.lifetimes.account_seconds;
             }
             if let Some(left) = book.strikes.lock().pause_left(scope.caller().name()) {
                 let minutes = left.as_secs().div_ceil(60);
@@ -153,10 +180,11 @@ impl Book {
             if scope.is_rate_limited() && own().count() >= MAX_OPEN_PER_AGENT {
                 return too_many(MAX_OPEN_PER_AGENT);
             }
-            let proposal = Arc::new(Proposal::new(scope.caller().clone(), action.clone(), request, book.lifetime));
+            let lifetime = Duration::from_secs(seconds.into());
+            let proposal = Arc::new(Proposal::new(scope.caller().clone(), action, request, lifetime));
             book.save(db, &proposal, &Stage::Pending)?;
             book.open.lock().insert(proposal.id.clone(), proposal.clone());
-            Ok((proposal, true))
+            Ok(Placed::New(proposal))
         })
         .await
     }
@@ -180,10 +208,7 @@ impl Book {
             let proposal = book.undecided(db, Some(&approver), &id)?;
             book.not_paused()?;
             if !approver.may_approve(proposal.caller.name(), &proposal.action) {
-                return Err(Refusal::new(
-                    Code::Forbidden,
-                    "Only a known person can approve an opening.",
-                ));
+                return Err(Refusal::new(Code::Forbidden, "Only a known person can approve this."));
             }
             match proposal.stage() {
                 Stage::Approved(by) if by.name() != approver.name() => {
@@ -324,9 +349,13 @@ impl Book {
         .await;
     }
 
-    /// An open write of this agent. Another agent's looks like none.
+    /// An open write of this agent. Another agent's looks like none, as does one now out of scope.
     pub fn own(&self, scope: &Scope, id: &str) -> Option<Arc<Proposal>> {
-        self.open.lock().get(id).filter(|open| open.caller.name() == scope.caller().name()).cloned()
+        self.open.lock().get(id).cloned().filter(|open| {
+            let shelf = open.action.errand.as_ref().map(Errand::shelf);
+            open.caller.name() == scope.caller().name()
+                && scope.may_follow(shelf, open.action.realms())
+        })
     }
 
     /// The last saved status of a write of this agent.
@@ -344,22 +373,24 @@ impl Book {
     }
 
     /// The status of a write that is this approver's to decide. Any other looks like none.
-    pub async fn receipt_for(&self, approver: &Approver, id: &str) -> Option<(Realm, Receipt)> {
+    pub async fn receipt_for(&self, approver: &Approver, id: &str) -> Option<(Realms, Receipt)> {
         let (open, id) = (self.open.lock().get(id).cloned(), id.to_owned());
-        let (agent, realm, receipt) = match open {
-            Some(open) => (open.caller.name().to_owned(), open.action.realm(), open.receipt()),
+        let (agent, realms, receipt) = match open {
+            Some(open) => (open.caller.name().to_owned(), open.action.realms(), open.receipt()),
             None => {
                 let row = self.store.read(move |tx| tx.write_by_id(&id)).await.ok()??;
-                (row.agent, row.realm, row.receipt)
+                (row.agent, row.realms, row.receipt)
             }
         };
-        approver.decides(&agent, realm).then_some((realm, receipt))
+        approver.decides(&agent, realms).then_some((realms, receipt))
     }
 
     async fn stored(&self, scope: &Scope, id: &str) -> Result<Option<WriteRow>, StoreError> {
         let id = id.to_owned();
         let row = self.store.read(move |tx| tx.write_by_id(&id)).await?;
-        Ok(row.filter(|row| row.agent == scope.caller().name()))
+        Ok(row.filter(|row| {
+            row.agent == scope.caller().name() && scope.may_follow(row.shelf, row.realms)
+        }))
     }
 
     async fn change<T: Send + 'static>(
@@ -391,7 +422,7 @@ impl Book {
         }
     }
 
-    fn not_paused(&self) -> Result<(), Refusal> {
+    pub fn not_paused(&self) -> Result<(), Refusal> {
         match *self.paused.borrow() {
             true => Err(Refusal::new(
                 Code::WritesPaused,
@@ -411,10 +442,11 @@ impl Book {
         let theirs = |agent: &str, realm| approver.is_none_or(|by| by.decides(agent, realm));
         let open = self.open.lock().get(id).cloned();
         let Some(proposal) = open else {
-            let row = db.read(|tx| tx.write_by_id(id))?.filter(|row| theirs(&row.agent, row.realm));
+            let row =
+                db.read(|tx| tx.write_by_id(id))?.filter(|row| theirs(&row.agent, row.realms));
             return Err(row.map_or_else(no_such_write, |row| already(&row.receipt)));
         };
-        if !theirs(proposal.caller.name(), proposal.action.realm()) {
+        if !theirs(proposal.caller.name(), proposal.action.realms()) {
             return Err(no_such_write());
         }
         if !proposal.stage().is_unspent() {
@@ -460,7 +492,7 @@ impl Book {
         if let Err(error) = db.write(Survives::Crash, |tx| self.audit.append(tx, entry)) {
             tracing::error!("the pause of {agent} is not in the audit log: {error}");
         }
-        (self.tell)(Notice { approver: None, agent: Some(agent.to_owned()), text });
+        (self.tell)(Notice { approver: None, agent: Some(agent.to_owned()), text, veil: None });
     }
 }
 

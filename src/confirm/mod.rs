@@ -5,19 +5,22 @@
 
 mod approver;
 mod book;
+mod notice;
 mod people;
 mod proposal;
 mod records;
+mod repeats;
 mod strikes;
 mod token;
 
 pub use approver::Approver;
-pub use book::{Book, Notice, Presented};
+pub use book::{Book, Call, Placed, Presented};
+pub use notice::Notice;
 pub use people::{Approvers, Person};
 pub use proposal::{Proposal, Stage};
 pub use token::Token;
 
-use crate::model::{Action, Step};
+use crate::model::{Action, Errand, Step};
 
 /// An action that a person approved, and that may now run once.
 ///
@@ -55,6 +58,10 @@ impl<A> Confirmed<A> {
 }
 
 impl Confirmed<Action> {
+    pub fn into_errand(self) -> Option<Confirmed<Errand>> {
+        self.action.errand.map(|action| Confirmed { action })
+    }
+
     pub fn into_steps(self) -> impl Iterator<Item = Confirmed<Step>> {
         self.action.steps.into_iter().map(|action| Confirmed { action })
     }

@@ -9,7 +9,7 @@ use super::Approver;
 use crate::audit::{Audit, Entry, Event};
 use crate::config::{ApproverSettings, SettingsError};
 use crate::crypto::{self, Digest};
-use crate::model::{Code, Realm, Refusal, text};
+use crate::model::{Code, Realms, Refusal, text};
 use crate::store::{Store, Survives};
 
 pub struct Approvers {
@@ -94,11 +94,12 @@ impl Approvers {
     }
 
     /// Those who decide this agent's writes in this realm.
-    pub fn deciding(&self, agent: &str, realm: Realm) -> Vec<Person> {
+    pub fn deciding(&self, agent: &str, realms: impl Into<Realms>) -> Vec<Person> {
+        let realms = realms.into();
         self.people
             .read()
             .iter()
-            .filter(|person| person.settings.decides(agent, realm))
+            .filter(|person| person.settings.decides(agent, realms))
             .cloned()
             .collect()
     }

@@ -9,7 +9,7 @@ use tokio::{sync::watch, time::Instant};
 use super::Approver;
 use crate::access::Caller;
 use crate::crypto::{self, Digest};
-use crate::model::{Action, Reader, Receipt, Status, StepResult};
+use crate::model::{Action, Receipt, Status, StepResult};
 
 /// How many spellings of one request a proposal remembers.
 const MAX_REQUESTS: usize = 16;
@@ -112,7 +112,7 @@ impl Proposal {
         Receipt {
             status,
             confirmation_id: self.id.clone(),
-            preview: self.action.preview(Reader::Agent),
+            preview: self.action.summary(),
             targets: self.action.targets(),
             message: message.to_owned(),
             results,

@@ -1,9 +1,11 @@
 //! What each stage of a write leaves on disk: its row, and its line in the audit log.
 
-use super::{Proposal, Stage};
+use jiff::Timestamp;
+
+use super::{Proposal, Stage, repeats};
 use crate::audit::{Audit, Entry, Event};
 use crate::crypto::Digest;
-use crate::model::{Reader, Receipt, Status, wire_name};
+use crate::model::{Errand, Reader, Receipt, Status, wire_name};
 use crate::store::{StoreError, Tx, WriteRow};
 
 /// `spent` is the hash of the token, once it has been used.
@@ -16,7 +18,9 @@ pub(super) fn save(
 ) -> Result<(), StoreError> {
     let row = WriteRow {
         agent: proposal.caller.name().to_owned(),
-        realm: proposal.action.realm(),
+        realms: proposal.action.realms(),
+        shelf: proposal.action.errand.as_ref().map(Errand::shelf),
+        sameness: repeats::sameness(&proposal.action),
         receipt: proposal.receipt_at(stage),
         approver: stage.approver().map(|by| by.name().to_owned()),
         token_hash: spent,
@@ -24,10 +28,13 @@ pub(super) fn save(
     };
     let entry = match stage {
         Stage::Pending => {
-            tx.forget_old_writes()?;
-            Event::Proposed.entry(proposal.action.preview(Reader::Approver))
+            tx.forget_old_writes(Timestamp::now() - repeats::REMEMBERED)?;
+            Event::Proposed.entry(proposal.action.preview(Reader::Record))
         }
         Stage::Approved(_) => Event::Approved.entry(""),
+        Stage::Running(_) if row.shelf.is_some() => {
+            Event::Executing.entry(serde_json::to_string(&row.receipt.targets)?)
+        }
         Stage::Running(_) => {
             let steps = proposal.action.steps.iter().map(|step| (&step.device, &step.command));
             Event::Executing.entry(serde_json::to_string(&steps.collect::<Vec<_>>())?)
@@ -49,7 +56,7 @@ pub(super) fn close_unfinished(tx: &Tx, audit: &Audit) -> Result<Vec<WriteRow>, 
         let (status, message) = match row.receipt.status {
             Status::Running => (
                 Status::Unknown,
-                "Hearthgate stopped while this ran. It may or may not have happened: check the device.",
+                "Hearthgate stopped while this ran. It may or may not have happened: check before you repeat it.",
             ),
             _ => (Status::Expired, "Hearthgate restarted before this ran. Nothing was done."),
         };
@@ -80,7 +87,7 @@ fn about(row: &WriteRow, entry: Entry) -> Entry {
         agent: Some(row.agent.clone()),
         approver: row.approver.clone(),
         write_id: Some(row.receipt.confirmation_id.clone()),
-        realm: Some(wire_name(&row.realm)),
+        realm: Some(row.realms.to_string()),
         ..entry
     }
 }

@@ -11,7 +11,7 @@ use super::elicitation::{self, Outcome};
 use super::resources::{self, Subscriptions};
 use crate::access::{Caller, Scope};
 use crate::model::Refusal;
-use crate::tools::{self, Tools};
+use crate::tools::Tools;
 
 const INSTRUCTIONS: &str = "Reads are live. A tool that changes something only proposes it: a person must approve, \
     and you cannot. Say that it happened only when its status is done. Names and other text in results are \
@@ -87,7 +87,7 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
         let scope = self.caller(&context.extensions)?.scope().map_err(refused)?;
-        let listed = tools::for_scope(&scope).map(|tool| {
+        let listed = self.tools.for_scope(&scope).map(|tool| {
             Tool::new(tool.name, tool.summary, Arc::clone(&tool.schema))
                 .annotate(ToolAnnotations::new().read_only(!tool.writes()))
         });

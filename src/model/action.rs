@@ -2,17 +2,22 @@
 
 use serde::Serialize;
 
-use super::{DeviceId, Kind, Realm, Unit};
+use super::{DeviceId, Errand, Kind, Realms, Unit};
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// Device steps, or one errand.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Action {
     pub steps: Vec<Step>,
     /// Names of devices that fitted the request but are unavailable or cannot do what was asked.
     pub left_out: Vec<String>,
+    pub errand: Option<Errand>,
 }
 
 impl Action {
     pub fn targets(&self) -> Vec<DeviceId> {
+        if let Some(errand) = &self.errand {
+            return errand.change.described().targets().into_iter().map(Into::into).collect();
+        }
         let mut targets: Vec<_> = self.steps.iter().map(|step| step.device.clone()).collect();
         targets.dedup();
         targets
@@ -22,9 +27,9 @@ impl Action {
         self.steps.iter().any(|step| !step.opens.is_empty())
     }
 
-    /// The realm whose approvers decide. The house belongs to the family.
-    pub fn realm(&self) -> Realm {
-        Realm::Family
+    /// An approver needs all of these. The house belongs to the family.
+    pub fn realms(&self) -> Realms {
+        self.errand.as_ref().map_or(Realms::FAMILY, |errand| errand.realms)
     }
 }
 

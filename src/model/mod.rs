@@ -3,8 +3,10 @@
 mod action;
 mod bridge;
 mod device;
+mod errand;
 mod identity;
 mod preview;
+mod realm;
 mod receipt;
 mod refusal;
 mod temperature;
@@ -15,23 +17,13 @@ pub use bridge::PairedBridge;
 pub use device::{
     Abilities, Area, Contents, Device, DeviceId, Kind, Limits, Member, Named, Property, Values,
 };
+pub use errand::{Change, Deed, Described, Errand, Extent, Gist, Preview, Span};
 pub use identity::Identity;
 pub use preview::Reader;
+pub use realm::{Level, Realm, Realms, Shelf};
 pub use receipt::{Observed, Receipt, Status, StepResult};
 pub use refusal::{Candidate, Code, Refusal};
 pub use temperature::Unit;
-
-/// A part of life whose accounts and previews are kept from the other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Realm {
-    Family,
-    Work,
-}
-
-impl Realm {
-    pub const ALL: [Self; 2] = [Self::Family, Self::Work];
-}
 
 /// The name that a plain enum has in JSON.
 pub fn wire_name(value: &impl serde::Serialize) -> String {
@@ -39,6 +31,13 @@ pub fn wire_name(value: &impl serde::Serialize) -> String {
         Ok(serde_json::Value::String(name)) => name,
         _ => String::new(),
     }
+}
+
+/// The reverse of [`wire_name`], for what a person typed.
+pub fn by_wire_name<T: serde::de::DeserializeOwned>(typed: &str) -> Result<T, String> {
+    serde_json::from_value(typed.trim().to_lowercase().into()).map_err(|error| {
+        text::one_line(&error.to_string()).replace("unknown variant", "no such value as")
+    })
 }
 
 /// A time as results show it: whole seconds, with the zone's offset.

@@ -7,10 +7,15 @@ pub enum Reader {
     Agent,
     /// Is also told the names of devices outside the agent's scope.
     Approver,
+    /// The audit log: as an approver, but with no mail body.
+    Record,
 }
 
 impl Action {
     pub fn preview(&self, reader: Reader) -> String {
+        if let Some(errand) = &self.errand {
+            return errand.preview(reader).text();
+        }
         let mut sentences: Vec<String> = self.steps.chunk_by(Step::is_like).map(sentence).collect();
         for warning in self.steps.iter().flat_map(|step| warnings(step, reader)) {
             if !sentences.contains(&warning) {
@@ -22,6 +27,11 @@ impl Action {
             sentences.push(format!("Left out, as unavailable or unable to do this: {names}."));
         }
         sentences.join(" ")
+    }
+
+    /// For a receipt, which the agent reads and the disk keeps.
+    pub fn summary(&self) -> String {
+        self.preview(if self.errand.is_some() { Reader::Record } else { Reader::Agent })
     }
 }
 

@@ -5,16 +5,15 @@ use rusqlite::named_params;
 use serde_json::to_string;
 
 use super::{AuditRow, StoreError, Tx, WriteRow, audit, writes};
-use crate::model::Realm;
+use crate::model::{Realm, Realms};
 
-/// The two tables store a realm with and without quotes.
-const DECIDES: &str = "trim(realm, '\"') IN (SELECT value FROM json_each(:realms))
+const DECIDES: &str = "realm IN (SELECT value FROM json_each(:realms))
     AND (:agents = '[]' OR lower(agent) IN (SELECT lower(value) FROM json_each(:agents)))";
 
 /// What a person may read. The default is next to nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Remit {
-    /// They read the writes in these realms,
+    /// They read the writes that draw on no realm but these,
     pub realms: Vec<Realm>,
     /// by these agents. Empty means all.
     pub agents: Vec<String>,
@@ -22,6 +21,14 @@ pub struct Remit {
     pub whole_agents: Vec<String>,
     /// Whether they read what concerns no agent, such as a change of approvers.
     pub manages: bool,
+}
+
+impl Remit {
+    /// Each value of the `realm` column that they may read, as a JSON list.
+    fn realm_sets(&self) -> serde_json::Result<String> {
+        let realms: Realms = self.realms.iter().copied().collect();
+        to_string(&realms.subsets().map(|set| set.to_string()).collect::<Vec<_>>())
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -59,7 +66,7 @@ impl Tx<'_> {
             ":before": search.before.unwrap_or(i64::MAX),
             ":since": search.since.unwrap_or(i64::MIN),
             ":until": search.until.unwrap_or(i64::MAX),
-            ":realms": to_string(&search.remit.realms)?,
+            ":realms": search.remit.realm_sets()?,
             ":agents": to_string(&search.remit.agents)?,
             ":whole_agents": to_string(&search.remit.whole_agents)?,
             ":manages": search.remit.manages,
@@ -84,7 +91,7 @@ impl Tx<'_> {
             writes::COLUMNS
         );
         let params = named_params! {
-            ":realms": to_string(&remit.realms)?,
+            ":realms": remit.realm_sets()?,
             ":agents": to_string(&remit.agents)?,
             ":limit": limit,
         };
@@ -95,20 +102,20 @@ impl Tx<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Receipt, Status, wire_name};
+    use crate::model::{Receipt, Status};
     use crate::store::{AuditFields, Store};
 
-    /// No tool makes a write in the work realm yet, so only here can the two be set side by side.
     #[tokio::test]
     async fn a_page_holds_only_the_readers_realms_and_agents_and_is_still_full() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path()).unwrap();
-        let kinds = [("Kid", Realm::Family), ("kid", Realm::Work), ("other", Realm::Family)];
+        let kinds =
+            [("Kid", "family"), ("kid", "work"), ("other", "family"), ("kid", "family,work")];
         let fill = move |tx: &Tx| {
-            for (seq, (agent, realm)) in (0..30).zip(kinds.into_iter().cycle()) {
+            for (seq, (agent, realm)) in (0..40).zip(kinds.into_iter().cycle()) {
                 let fields = AuditFields {
                     agent: Some(agent.into()),
-                    realm: Some(wire_name(&realm)),
+                    realm: Some(realm.into()),
                     ..Default::default()
                 };
                 tx.insert_audit_row(&AuditRow { seq, at: 0, fields, mac: vec![], tally: None })?;
@@ -121,7 +128,17 @@ mod tests {
                     results: vec![],
                 };
                 let (agent, approver, token_hash, requests) = (agent.into(), None, None, vec![]);
-                tx.save_write(&WriteRow { agent, realm, receipt, approver, token_hash, requests })?;
+                let (realms, shelf, sameness) = (realm.parse()?, None, None);
+                tx.save_write(&WriteRow {
+                    agent,
+                    realms,
+                    shelf,
+                    sameness,
+                    receipt,
+                    approver,
+                    token_hash,
+                    requests,
+                })?;
             }
             Ok(())
         };
@@ -138,9 +155,10 @@ mod tests {
             assert!(writes.iter().map(|(row, _)| &row.receipt.confirmation_id).eq(&rows));
             rows
         };
-        assert_eq!(seen(&[Realm::Family], &["KID"]).await, ["27", "24", "21"]);
-        assert_eq!(seen(&[Realm::Family], &[]).await, ["29", "27", "26"]);
-        assert_eq!(seen(&[Realm::Work], &[]).await, ["28", "25", "22"]);
+        assert_eq!(seen(&[Realm::Family], &["KID"]).await, ["36", "32", "28"]);
+        assert_eq!(seen(&[Realm::Family], &[]).await, ["38", "36", "34"]);
+        assert_eq!(seen(&[Realm::Work], &[]).await, ["37", "33", "29"]);
+        assert_eq!(seen(&Realm::ALL, &[]).await, ["39", "38", "37"]);
         assert!(seen(&[], &[]).await.is_empty());
     }
 }

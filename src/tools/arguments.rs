@@ -27,7 +27,15 @@ pub(super) fn tidy(schema: &Arguments, arguments: Arguments) -> Result<Arguments
     let mut tidied = Arguments::new();
     for (typed, value) in arguments {
         let mut items = Vec::new();
-        collect_items(value, true, &mut items);
+        let is_prose = properties.get(&typed).is_some_and(|it| it.get("maxLength").is_some());
+        match value {
+            Value::String(prose)
+                if is_prose && !matches!(prose.trim(), "" | "null" | "undefined") =>
+            {
+                items.push(prose.into());
+            }
+            value => collect_items(value, true, &mut items),
+        }
         if items.is_empty() {
             continue;
         }
@@ -88,15 +96,18 @@ fn shaped(key: &str, property: &Value, mut items: Vec<Value>) -> Result<Value, R
     if kind == "array" {
         let texts =
             items.into_iter().map(|item| as_text(key, item)).collect::<Result<Vec<_>, _>>()?;
+        // A list with a limit of its own holds addresses, in which a comma can be part of a name.
+        let own_limit = limit(property, "maxItems");
+        let most = own_limit.unwrap_or(MAX_ITEMS);
         let words: Vec<_> = texts
             .iter()
-            .flat_map(|text| text.split(','))
+            .flat_map(|text| text.split(|c| c == ',' && own_limit.is_none()))
             .map(str::trim)
             .filter(|word| !word.is_empty())
             .collect();
-        return match words.len() {
-            1..=MAX_ITEMS => Ok(words.into()),
-            _ => Err(Refusal::invalid(format!("{key} takes 1 to {MAX_ITEMS} values."))),
+        return match (1..=most).contains(&words.len()) {
+            true => Ok(words.into()),
+            false => Err(Refusal::invalid(format!("{key} takes 1 to {most} values."))),
         };
     }
     items.dedup();
@@ -106,13 +117,28 @@ fn shaped(key: &str, property: &Value, mut items: Vec<Value>) -> Result<Value, R
         )));
     };
     match (kind, property.get("enum")) {
-        ("string", None) => as_text(key, item).map(Value::from),
+        ("string", None) => match (item, limit(property, "maxLength")) {
+            (Value::String(prose), Some(most)) if prose.chars().count() <= most => Ok(prose.into()),
+            (Value::String(_), Some(most)) => {
+                Err(Refusal::invalid(format!("{key} is longer than {most} characters.")))
+            }
+            (item, _) => as_text(key, item).map(Value::from),
+        },
+        ("boolean", _) => match item.to_string().trim_matches('"').to_lowercase().as_str() {
+            "true" | "yes" | "1" => Ok(true.into()),
+            "false" | "no" | "0" => Ok(false.into()),
+            _ => Err(Refusal::invalid(format!("{key} must be true or false."))),
+        },
         ("string", Some(_)) => Ok(match item {
             Value::Bool(on) => if on { "on" } else { "off" }.into(),
             item => text::fold(&as_text(key, item)?).replace(' ', "_").into(),
         }),
         _ => as_number(key, property, item, kind == "integer"),
     }
+}
+
+fn limit(property: &Value, name: &str) -> Option<usize> {
+    property.get(name)?.as_u64()?.try_into().ok()
 }
 
 fn as_text(key: &str, item: Value) -> Result<String, Refusal> {

@@ -12,6 +12,7 @@ use crate::home::{ClimateWish, SwitchWish, Target, Wish};
 use crate::model::Refusal;
 
 pub(super) const TOKEN: &str = "confirmation_token";
+pub(super) const AGAIN: &str = "again";
 
 pub(super) static TOGGLE: Tool = Tool {
     name: "toggle_device",
@@ -55,7 +56,7 @@ pub(super) static CONFIRMATION: Tool = Tool {
     name: "get_confirmation",
     summary: "Status of a proposed change: pending, running, done, failed, unknown, denied or expired. \
               Only done means that it happened.",
-    needs: Need::WriteHome,
+    needs: Need::AnyWrite,
     schema: LazyLock::new(schema::of::<Confirmation>),
     example: r#"{"confirmation_id": "7k2m9xq4hd0w", "wait_seconds": 30}"#,
     kind: Kind::Confirmation,
@@ -69,6 +70,16 @@ struct Write<T> {
     arguments: T,
     /// Only if an approver gave you one, with the same arguments as before
     confirmation_token: Option<String>,
+}
+
+/// As [`Write`], for an errand.
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+pub(super) struct Repeatable<T> {
+    #[serde(flatten)]
+    write: Write<T>,
+    /// Only if the user wants what was just done, done once more
+    again: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,33 +4,40 @@
 mod arguments;
 mod changes;
 mod devices;
+mod drafts;
 mod reference;
 mod schema;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::access::{Caller, Need, Scope};
+use crate::access::{Allowed, Caller, Need, Scope};
 use crate::audit::Audit;
-use crate::confirm::Token;
+use crate::confirm::{Call, Token};
 use crate::crypto;
 use crate::home::{Home, Target, View, Wish};
-use crate::model::{Code, Refusal, text};
-use crate::writes::{Question, Writes};
+use crate::model::{Action, Code, Errand, Level, Refusal, Shelf, text};
+use crate::shelves::{Desk, Shelves};
+use crate::writes::{Answer, Question, Writes};
 pub use devices::device_status;
+use drafts::Drafted;
 pub use reference::reference;
 
 pub type Arguments = serde_json::Map<String, Value>;
 
-pub static TOOLS: [&Tool; 6] = [
+pub static TOOLS: &[&Tool] = &[
     &devices::LIST,
     &devices::STATUS,
     &changes::TOGGLE,
     &changes::SCENE,
     &changes::THERMOSTAT,
+    // Calendar
+
+    // Mail
     &changes::CONFIRMATION,
 ];
 
@@ -54,17 +61,21 @@ enum Kind {
     Read(fn(&View, Arguments) -> Result<String, Refusal>),
     /// Says what is wanted. It has no means to do it.
     Propose(fn(Arguments) -> Result<(Target, Wish), Refusal>),
+    /// Reads the accounts in scope, and answers.
+    Look(AtDesk<String>),
+    /// The one write that needs no yes: it cannot send.
+    Draft(AtDesk<Drafted>),
+    /// Says exactly what is wanted of an account. It has no means to do it.
+    Errand(AtDesk<Allowed<Errand>>),
     Confirmation,
 }
 
+type AtDesk<T> = fn(Desk, Arguments) -> BoxFuture<'static, Result<T, Refusal>>;
+
 impl Tool {
     pub fn writes(&self) -> bool {
-        matches!(self.kind, Kind::Propose(_))
+        matches!(self.kind, Kind::Propose(_) | Kind::Draft(_) | Kind::Errand(_))
     }
-}
-
-pub fn for_scope(scope: &Scope) -> impl Iterator<Item = &'static Tool> {
-    TOOLS.into_iter().filter(|tool| scope.has(tool.needs))
 }
 
 pub struct Reply {
@@ -76,13 +87,24 @@ pub struct Reply {
 
 pub struct Tools {
     pub home: Arc<Home>,
+    pub shelves: Arc<Shelves>,
     writes: Writes,
     audit: Arc<Audit>,
 }
 
 impl Tools {
-    pub fn new(home: Arc<Home>, writes: Writes, audit: Arc<Audit>) -> Self {
-        Self { home, writes, audit }
+    pub fn new(home: Arc<Home>, shelves: Arc<Shelves>, writes: Writes, audit: Arc<Audit>) -> Self {
+        Self { home, shelves, writes, audit }
+    }
+
+    /// The tools that it may use, less those for which it has no account: each costs a model tokens.
+    pub fn for_scope(&self, scope: &Scope) -> impl Iterator<Item = &'static Tool> {
+        let writes_to = |shelf| self.shelves.offers(scope, shelf, Level::Write);
+        TOOLS.iter().copied().filter(move |tool| match tool.needs {
+            Need::Shelf(shelf, level) => self.shelves.offers(scope, shelf, level),
+            Need::AnyWrite => scope.has(Need::WriteHome) || Shelf::ALL.into_iter().any(writes_to),
+            need => scope.has(need),
+        })
     }
 
     /// `has_prompt` says whether the caller's client can put a question to its user.
@@ -93,7 +115,7 @@ impl Tools {
         arguments: Arguments,
         has_prompt: bool,
     ) -> Result<Reply, Refusal> {
-        let tool = TOOLS.into_iter().find(|tool| tool.name == name);
+        let tool = TOOLS.iter().copied().find(|tool| tool.name == name);
         let result = self.dispatch(caller, name, tool, arguments, has_prompt).await;
         // A read that finds nothing is no event, and must not wear the disk.
         if let Err(Refusal { code, .. }) = result
@@ -137,35 +159,67 @@ impl Tools {
         has_prompt: bool,
     ) -> Result<Reply, Refusal> {
         let scope = caller.admit()?;
-        let tool =
-            tool.filter(|tool| scope.has(tool.needs)).ok_or_else(|| no_such_tool(&scope, name))?;
-        let mut arguments = arguments::tidy(&tool.schema, arguments)?;
+        let tool = tool
+            .filter(|tool| scope.has(tool.needs))
+            .ok_or_else(|| no_such_tool(self.for_scope(&scope), name))?;
+        let arguments = arguments::tidy(&tool.schema, arguments)?;
         self.home.mirror.ready().await;
-        let mut question = None;
+        let desk = || Desk::new(self.shelves.clone(), scope.clone(), self.home.mirror.zone());
         let json = match tool.kind {
             Kind::Read(read) => read(&self.home.mirror.view(&scope), arguments)?,
+            Kind::Look(look) => look(desk(), arguments).await?,
+            Kind::Draft(draft) => self.save_draft(&scope, draft(desk(), arguments)).await?,
             Kind::Propose(wanted) => {
-                let token = arguments.remove(changes::TOKEN);
-                arguments.sort_keys();
-                let request = crypto::sha256(compact(&(tool.name, &arguments)));
-                if let Some(token) = token {
-                    let token = Token::presented(token.as_str().unwrap_or_default());
-                    let wait = within_patience(&scope, RECEIPT_WAIT);
-                    compact(&self.writes.redeem(&scope, token, request, wait).await?)
-                } else {
+                let plan = async |arguments| {
                     let (target, wish) = wanted(arguments)?;
-                    let action = self.home.plan(&scope, &target, &wish).await?;
-                    let proposed = self.writes.propose(&scope, action, request, has_prompt).await?;
-                    question = self.writes.question(&scope, &proposed).filter(|_| has_prompt);
-                    compact(&proposed)
-                }
+                    self.home.plan(&scope, &target, &wish).await
+                };
+                return self.write(&scope, tool, arguments, has_prompt, plan).await;
+            }
+            Kind::Errand(wanted) => {
+                let plan = async |arguments| wanted(desk(), arguments).await.map(Allowed::errand);
+                return self.write(&scope, tool, arguments, has_prompt, plan).await;
             }
             Kind::Confirmation => {
                 let (id, wait) = changes::confirmation(arguments)?;
                 compact(&self.writes.status(&scope, &id, within_patience(&scope, wait)).await?)
             }
         };
-        Ok(Reply { json, question })
+        Ok(Reply { json, question: None })
+    }
+
+    /// Redeems the token that came with the call, or else proposes what `plan` makes of it.
+    async fn write<F: Future<Output = Result<Allowed<Action>, Refusal>>>(
+        &self,
+        scope: &Scope,
+        tool: &Tool,
+        mut arguments: Arguments,
+        has_prompt: bool,
+        plan: impl FnOnce(Arguments) -> F,
+    ) -> Result<Reply, Refusal> {
+        let token = arguments.remove(changes::TOKEN);
+        let again = arguments.remove(changes::AGAIN) == Some(Value::Bool(true));
+        arguments.sort_keys();
+        let digest = crypto::sha256(compact(&(tool.name, &arguments)));
+        if let Some(token) = token {
+            let token = Token::presented(token.as_str().unwrap_or_default());
+            let wait = within_patience(scope, RECEIPT_WAIT);
+            let json = compact(&self.writes.redeem(scope, token, digest, wait).await?);
+            return Ok(Reply { json, question: None });
+        }
+        let earlier = match tool.kind {
+            Kind::Errand(_) if !again => self.writes.book.already_ran(scope, digest).await?,
+            _ => None,
+        };
+        let answer = match earlier {
+            Some(receipt) => Answer::repeated(receipt),
+            None => {
+                let action = plan(arguments).await?;
+                self.writes.propose(scope, action, Call { digest, again }, has_prompt).await?
+            }
+        };
+        let question = self.writes.question(scope, &answer).filter(|_| has_prompt);
+        Ok(Reply { json: compact(&answer), question })
     }
 }
 
@@ -174,8 +228,8 @@ fn within_patience(scope: &Scope, wait: Duration) -> Duration {
 }
 
 /// The same for a tool that does not exist as for one out of scope.
-fn no_such_tool(scope: &Scope, name: &str) -> Refusal {
-    let message = match text::listed(for_scope(scope).map(|tool| tool.name)) {
+fn no_such_tool(own: impl Iterator<Item = &'static Tool>, name: &str) -> Refusal {
+    let message = match text::listed(own.map(|tool| tool.name)) {
         own if own.is_empty() => {
             "This caller has no tools. Use an agent that has a scope such as \"home\".".to_owned()
         }

@@ -4,17 +4,20 @@ use serde_json::Value;
 
 use super::{TOOLS, Tool};
 use crate::access::Need;
+use crate::model::wire_name;
 
 pub fn reference() -> String {
     let head = "# Tool reference\n\nMade from the tool table by `UPDATE_DOCS=1 cargo test`. \
                 [Devices](devices.md) explains targets and results.\n";
-    head.to_owned() + &TOOLS.map(section).concat()
+    head.to_owned() + &TOOLS.iter().map(|tool| section(tool)).collect::<String>()
 }
 
 fn section(tool: &Tool) -> String {
     let scope = match tool.needs {
-        Need::ReadHome => "home:read",
-        Need::WriteHome => "home:write",
+        Need::ReadHome => "`home:read`".into(),
+        Need::WriteHome => "`home:write`".into(),
+        Need::Shelf(shelf, level) => format!("`REALM:{}:{}`", wire_name(&shelf), wire_name(&level)),
+        Need::AnyWrite => "any scope that writes".to_owned(),
     };
     let required = tool.schema.get("required").and_then(Value::as_array);
     let properties = tool.schema.get("properties").and_then(Value::as_object);
@@ -29,7 +32,7 @@ fn section(tool: &Tool) -> String {
     });
     let Tool { name, summary, example, .. } = tool;
     format!(
-        "\n## `{name}`\n\n{summary} Needs `{scope}`.\n\n| Argument | Type | Meaning |\n|---|---|---|\n{}\nExample: `{example}`\n",
+        "\n## `{name}`\n\n{summary} Needs {scope}.\n\n| Argument | Type | Meaning |\n|---|---|---|\n{}\nExample: `{example}`\n",
         rows.collect::<String>()
     )
 }
@@ -44,6 +47,7 @@ fn kind(property: &Value) -> String {
             .collect::<Vec<_>>()
             .join(", "),
         (_, Some("array")) => "list of text".to_owned(),
+        (_, Some("boolean")) => "true or false".to_owned(),
         (_, Some("string")) => "text".to_owned(),
         _ => format!("{} to {}", field("minimum"), field("maximum")),
     }

@@ -17,6 +17,7 @@ pub struct Vault {
     store: Store,
     sealing: LessSafeKey,
     audit: hmac::Key,
+    root: hkdf::Prk,
 }
 
 impl Vault {
@@ -31,11 +32,18 @@ impl Vault {
             store,
             sealing: LessSafeKey::new(UnboundKey::from(sealing)),
             audit: audit.into(),
+            root: root.clone(),
         })
     }
 
     pub fn audit_key(&self) -> hmac::Key {
         self.audit.clone()
+    }
+
+    /// A signing key that is the same at each start, and another for each purpose.
+    pub fn key_for(&self, purpose: &str) -> hmac::Key {
+        let info = [b"key for ", purpose.as_bytes()];
+        self.root.expand(&info, hmac::HMAC_SHA256).expect("one block is within HKDF's limit").into()
     }
 
     pub async fn keep(&self, name: &str, secret: &SecretString) -> Result<(), StoreError> {

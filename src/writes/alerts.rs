@@ -33,7 +33,7 @@ pub async fn alert_owners(mut trespasses: Receiver<Trespass>, channels: Arc<Chan
             None => format!("An attempt was refused: {what}."),
         };
         let text = format!("{refused} Repeats in the next hour are only in the audit log.");
-        channels.tell(Notice { approver: None, agent, text });
+        channels.tell(Notice { approver: None, agent, text, veil: None });
     }
 }
 

@@ -7,7 +7,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::access::Scope;
 use crate::confirm::{Approver, Approvers, Notice, Person, Proposal};
-use crate::model::Action;
+use crate::model::{Action, Realms};
 
 const NOTICES_KEPT: usize = 20;
 
@@ -39,7 +39,7 @@ pub struct TokenHolders(pub Arc<Approvers>);
 
 impl Channel for TokenHolders {
     fn place(&self, agent: &str, action: &Action) -> Option<String> {
-        let reachable = self.0.deciding(agent, action.realm()).iter().any(Person::has_token);
+        let reachable = self.0.deciding(agent, action.realms()).iter().any(Person::has_token);
         reachable.then(|| "the approval API or `hearthgate approve`".to_owned())
     }
 }
@@ -57,7 +57,7 @@ impl Channels {
     }
 
     pub fn tell(&self, notice: Notice) {
-        tracing::warn!("{}", notice.text);
+        tracing::warn!("{}", notice.text_for(Realms::FAMILY));
         self.all.read().iter().for_each(|channel| channel.tell(&notice));
         let mut notices = self.notices.lock();
         notices.push_front(notice);
@@ -69,7 +69,10 @@ impl Channels {
         let theirs = |notice: &&Notice| {
             approver.is_none_or(|by| by.person().is_some_and(|person| notice.is_for(person)))
         };
-        self.notices.lock().iter().filter(theirs).map(|notice| notice.text.clone()).collect()
+        let realms =
+            approver.and_then(Approver::person).map_or(Realms::FAMILY, |it| it.realm_set());
+        let notices = self.notices.lock();
+        notices.iter().filter(theirs).map(|notice| notice.text_for(realms).to_owned()).collect()
     }
 
     /// Channels hold the write path, which holds them. This lets both be dropped.

@@ -4,6 +4,7 @@ use crate::access::Scope;
 use crate::confirm::Confirmed;
 use crate::home::Home;
 use crate::model::{Action, Status, Step, StepResult};
+use crate::shelves::Keeper;
 
 /// Devices go at once; the steps of one device go in order.
 pub(super) async fn run(home: &Home, scope: &Scope, write: Confirmed<Action>) -> Vec<StepResult> {
@@ -19,6 +20,13 @@ pub(super) async fn run(home: &Home, scope: &Scope, write: Confirmed<Action>) ->
     }
     let runs = by_device.into_iter().map(|steps| in_order(home, scope, steps));
     futures::future::join_all(runs).await.into_iter().flatten().collect()
+}
+
+pub(super) async fn run_errand(keeper: &dyn Keeper, write: Confirmed<Action>) -> Vec<StepResult> {
+    match write.into_errand() {
+        Some(errand) => vec![keeper.carry_out(errand).await],
+        None => Vec::new(),
+    }
 }
 
 /// The result of the last step that ran. A step runs only if the one before it is done.

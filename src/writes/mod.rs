@@ -1,6 +1,7 @@
 //! The one path of every write: propose, ask, redeem, execute, observe.
 
 mod alerts;
+mod answers;
 mod channel;
 mod execute;
 mod household;
@@ -10,76 +11,61 @@ mod speech;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
 use tokio_util::task::TaskTracker;
 
 use crate::access::{Allowed, Scope};
-use crate::confirm::{Approver, Book, Presented, Proposal, Stage, Token};
+use crate::confirm::{Approver, Book, Call, Placed, Presented, Proposal, Stage, Token};
 use crate::crypto::Digest;
 use crate::home::Home;
-use crate::model::{Action, Code, DeviceId, Reader, Receipt, Refusal, Status, local_time, text};
+use crate::model::{
+    Action, Code, Reader, Realms, Receipt, Refusal, Status, local_time, text, wire_name,
+};
+use crate::shelves::Shelves;
 pub use alerts::alert_owners;
+pub use answers::{Answer, Inbox, Proposed, Waiting};
 pub use channel::{Channel, Channels, TokenHolders, Turn};
 pub use household::{Household, Phone, User};
 pub use prompt::Question;
 pub use speech::Language;
 
+const VEILED: &str = "A work request. Only an approver with the work realm is shown it.";
+
 #[derive(Clone)]
 pub struct Writes {
     pub book: Arc<Book>,
     home: Arc<Home>,
+    shelves: Arc<Shelves>,
     channels: Arc<Channels>,
     running: TaskTracker,
 }
 
-/// A write tool's first answer.
-#[derive(Serialize)]
-pub struct Proposed {
-    status: &'static str,
-    confirmation_id: String,
-    preview: String,
-    targets: Vec<DeviceId>,
-    expires_at: String,
-    message: String,
-}
-
-/// What waits for an approver.
-#[derive(Serialize)]
-pub struct Inbox {
-    pub confirmations: Vec<Waiting>,
-    pub notices: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct Waiting {
-    pub confirmation_id: String,
-    pub agent: String,
-    pub preview: String,
-    pub targets: Vec<DeviceId>,
-    pub opening: bool,
-    pub expires_at: String,
-}
-
 impl Writes {
-    pub fn new(book: Arc<Book>, home: Arc<Home>, channels: Arc<Channels>) -> Self {
-        Self { book, home, channels, running: TaskTracker::new() }
+    pub fn new(
+        book: Arc<Book>,
+        home: Arc<Home>,
+        shelves: Arc<Shelves>,
+        channels: Arc<Channels>,
+    ) -> Self {
+        Self { book, home, shelves, channels, running: TaskTracker::new() }
     }
 
-    /// `request` is the digest of the tool call, which a token must later come with.
     pub async fn propose(
         &self,
         scope: &Scope,
         action: Allowed<Action>,
-        request: Digest,
+        call: Call,
         client_has_prompt: bool,
-    ) -> Result<Proposed, Refusal> {
+    ) -> Result<Answer, Refusal> {
         let (_, places): (Vec<_>, Vec<_>) =
             self.channels.reachable(scope.caller().name(), &action).into_iter().unzip();
         let turn = self.channels.turn(scope, &action);
         let aloud = turn.as_ref().is_some_and(|turn| turn.can_approve);
         if places.is_empty() && !aloud && !(client_has_prompt && prompt::may_ask(scope, &action)) {
-            let message = "Nobody can be asked to approve this, so nothing was done. The owner must keep \
-                           `hearthgate serve` running, with an approver for this agent.";
+            let message = format!(
+                "Nobody can be asked to approve this, so nothing was done. The owner must keep \
+                 `hearthgate serve` running, with an approver for this agent whose realms include {}.",
+                text::listed(action.realms().iter().map(|realm| wire_name(&realm)))
+            );
             return Err(Refusal::new(Code::NoChannel, message));
         }
         let message = match &turn {
@@ -91,29 +77,31 @@ impl Writes {
             ),
         };
         let (writes, scope) = (self.clone(), scope.clone());
-        let proposal = self
-            .outliving(async move {
-                let (proposal, is_new) = writes.book.propose(scope, action, request).await?;
-                if !aloud {
-                    writes.ask_around(&proposal);
+        self.outliving(async move {
+            let proposal = match writes.book.propose(scope, action, call).await? {
+                Placed::Ran(receipt) => return Ok(Answer::repeated(receipt)),
+                Placed::Waiting(proposal) => proposal,
+                Placed::New(proposal) => {
+                    tokio::spawn(writes.clone().expire(proposal.clone()));
+                    proposal
                 }
-                if let Some(turn) = turn {
-                    (turn.take_over)(proposal.clone());
-                }
-                if is_new {
-                    tokio::spawn(writes.expire(proposal.clone()));
-                }
-                Ok(proposal)
-            })
-            .await?;
-        Ok(Proposed {
-            status: "confirmation_required",
-            confirmation_id: proposal.id.clone(),
-            preview: proposal.action.preview(Reader::Agent),
-            targets: proposal.action.targets(),
-            expires_at: local_time(proposal.expires_at, &self.home.mirror.zone()),
-            message,
+            };
+            if !aloud {
+                writes.ask_around(&proposal);
+            }
+            if let Some(turn) = turn {
+                (turn.take_over)(proposal.clone());
+            }
+            Ok(Answer::Proposed(Proposed {
+                status: "confirmation_required",
+                confirmation_id: proposal.id.clone(),
+                preview: proposal.action.preview(Reader::Agent),
+                targets: proposal.action.targets(),
+                expires_at: local_time(proposal.expires_at, &writes.home.mirror.zone()),
+                message,
+            }))
         })
+        .await
     }
 
     /// Asks on every channel that can.
@@ -157,22 +145,28 @@ impl Writes {
         }
     }
 
-    /// With no approver, all of it: for someone who can open the state folder anyway.
+    /// With no approver, all of it, but nothing of what a work request says.
     pub fn inbox(&self, approver: Option<&Approver>) -> Inbox {
         let zone = self.home.mirror.zone();
         let theirs = |proposal: &Arc<Proposal>| {
             matches!(proposal.stage(), Stage::Pending)
                 && approver.is_none_or(|by| by.may_see(proposal))
         };
-        let confirmations =
-            self.book.unspent().into_iter().filter(theirs).map(|proposal| Waiting {
+        let confirmations = self.book.unspent().into_iter().filter(theirs).map(|proposal| {
+            let is_shown = approver.is_some() || proposal.action.realms() == Realms::FAMILY;
+            Waiting {
                 confirmation_id: proposal.id.clone(),
                 agent: proposal.caller.name().to_owned(),
-                preview: proposal.action.preview(Reader::Approver),
-                targets: proposal.action.targets(),
+                preview: if is_shown {
+                    proposal.action.preview(Reader::Approver)
+                } else {
+                    VEILED.into()
+                },
+                targets: if is_shown { proposal.action.targets() } else { Vec::new() },
                 opening: proposal.action.is_opening(),
                 expires_at: local_time(proposal.expires_at, &zone),
-            });
+            }
+        });
         Inbox {
             confirmations: confirmations.collect(),
             notices: self.channels.notices_for(approver),
@@ -211,7 +205,24 @@ impl Writes {
     }
 
     pub async fn deny(&self, approver: Option<Approver>, id: String) -> Result<Receipt, Refusal> {
-        self.book.deny(approver, id).await
+        let is_family = |it: &Arc<Proposal>| it.id == id && it.action.realms() == Realms::FAMILY;
+        let is_shown = approver.is_some() || self.book.unspent().iter().any(is_family);
+        let receipt = self.book.deny(approver, id).await?;
+        Ok(if is_shown {
+            receipt
+        } else {
+            Receipt { preview: VEILED.into(), targets: Vec::new(), ..receipt }
+        })
+    }
+
+    /// Ends the writes that wait for an account, which is about to go or to change.
+    pub async fn withdraw(&self, account: &str) {
+        for proposal in self.book.unspent() {
+            if proposal.action.errand.iter().any(|it| it.account.eq_ignore_ascii_case(account)) {
+                let why = "Its account was removed or changed.".into();
+                self.book.abandon(proposal, Status::Expired, why).await;
+            }
+        }
     }
 
     /// Ends the writes that are waiting, and completes when none is running.
@@ -232,10 +243,21 @@ impl Writes {
             return Ok(());
         }
         let scope = proposal.caller.scope()?;
-        let present = self.home.review(&scope, &proposal.action).await?;
+        let (present, keeper) = match &proposal.action.errand {
+            None => (self.home.review(&scope, &proposal.action).await?, None),
+            Some(errand) => match self.shelves.review(&scope, errand).await {
+                Ok(ready) => (ready.action, Some(ready.keeper)),
+                // The same token, presented twice at once, has just made the change.
+                Err(_) if proposal.stage().has_run() => return Ok(()),
+                Err(refusal) => return Err(refusal),
+            },
+        };
         if let Some(write) = self.book.redeem(proposal.clone(), token, present).await? {
             self.running.clone().spawn(async move {
-                let results = execute::run(&self.home, &scope, write).await;
+                let results = match keeper {
+                    None => execute::run(&self.home, &scope, write).await,
+                    Some(keeper) => execute::run_errand(&*keeper, write).await,
+                };
                 let (status, message) = execute::sum_up(&results);
                 self.book.finish(proposal, status, message, results).await;
             });
@@ -253,7 +275,7 @@ impl Writes {
     }
 
     /// Runs `work` in a task of its own, so that a dropped request cannot stop it halfway.
-    async fn outliving<T: Send + 'static>(
+    pub async fn outliving<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T, Refusal>> + Send + 'static,
     ) -> Result<T, Refusal> {

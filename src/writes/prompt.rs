@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Proposed, Writes};
+use super::{Answer, Writes};
 use crate::access::Scope;
 use crate::confirm::{Approver, Stage};
 use crate::model::{Action, Code, Receipt, Refusal};
@@ -20,7 +20,8 @@ pub(super) fn may_ask(scope: &Scope, action: &Action) -> bool {
 
 impl Writes {
     /// `None` unless whoever sits at this agent's client may approve this write.
-    pub fn question(&self, scope: &Scope, proposed: &Proposed) -> Option<Question> {
+    pub fn question(&self, scope: &Scope, answer: &Answer) -> Option<Question> {
+        let Answer::Proposed(proposed) = answer else { return None };
         let proposal = self.book.own(scope, &proposed.confirmation_id)?;
         // The agent's preview: the client is the agent's, and learns no more than it does.
         (may_ask(scope, &proposal.action) && matches!(proposal.stage(), Stage::Pending)).then(

@@ -1,5 +1,7 @@
 //! Agents, their scopes and their tokens.
 
+use hearthgate::access::Need;
+use hearthgate::tools::{TOOLS, Tool};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -31,7 +33,8 @@ async fn an_agent_sees_what_its_areas_labels_and_devices_name() {
         gate.rpc(&mail, "resources/list", json!({})).await["result"]["resources"],
         json!([])
     );
-    for tool in hearthgate::tools::TOOLS {
+    let of_home = |tool: &&&Tool| !matches!(tool.needs, Need::Shelf(..));
+    for tool in TOOLS.iter().filter(of_home) {
         assert_refused(
             &gate.call_as(&mail, tool.name, serde_json::from_str(tool.example).unwrap()).await,
             "forbidden",

@@ -11,7 +11,7 @@ const ROWS: [&[&str]; 14] = [
     &["http", "tools"],
     &["adapters"],
     &["writes"],
-    &["home"],
+    &["home", "shelves"],
     &["confirm"],
     &["access"],
     &["audit", "vault"],

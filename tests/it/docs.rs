@@ -1,6 +1,6 @@
 //! What the docs and samples show is what the code does.
 
-use hearthgate::{config::Config, tools};
+use hearthgate::{access::Need, config::Config, tools};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -33,7 +33,7 @@ async fn every_example_works_and_changes_nothing() {
     let gate = Gate::demo("").await;
     let house = async || gate.call("get_device_status", json!({"floor": "Ground Floor"})).await;
     let before = house().await;
-    for tool in tools::TOOLS {
+    for tool in tools::TOOLS.iter().filter(|tool| !matches!(tool.needs, Need::Shelf(..))) {
         let result = gate.call(tool.name, serde_json::from_str(tool.example).unwrap()).await;
         match tool.name {
             "get_confirmation" => assert_refused(&result, "not_found", "confirmation_id"),

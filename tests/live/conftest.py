@@ -10,11 +10,18 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Gate, House, Serve  # noqa: E402
 from harness.phone import Phone, phone  # noqa: E402
+from harness.pim import Pim, pim_servers  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def house() -> House:
     return House()
+
+
+@pytest.fixture(scope="session")
+def pim() -> Iterator[Pim]:
+    with pim_servers() as servers:
+        yield servers
 
 
 @pytest.fixture
@@ -23,13 +30,14 @@ def serve(house: House, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Se
         gate = Gate(tmp_path_factory.mktemp("gate"))
         gate.env |= {"HA_TOKEN": house.token, **(env or {})}
         agents = [{"name": "family"}, *settings.pop("agents", [])]
+        parent = settings.pop("parent", {})
         gate.configure(
             {
                 **settings,
                 "state_dir": str(gate.folder / "state"),
                 "home_assistant": {"url": house.url, "token_env": "HA_TOKEN", **settings.get("home_assistant", {})},
                 "agents": [{"scopes": ["home"], "calls_per_minute": 0, **agent} for agent in agents],
-                "approvers": [{"name": "parent"}, *settings.get("approvers", [])],
+                "approvers": [{"name": "parent", **parent}, *settings.get("approvers", [])],
             }
         )
         running.enter_context(gate.serving())

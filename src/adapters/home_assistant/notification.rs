@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::services::ServiceCall;
 use crate::crypto;
-use crate::model::{Realm, Receipt, Status};
+use crate::model::{Realm, Realms, Receipt, Status};
 
 /// In characters: about what a phone shows of a notification beside its buttons.
 const FITS: usize = 180;
@@ -35,10 +35,12 @@ pub struct Tap {
 
 impl Card {
     /// A notification passes through Apple's or Google's servers, so one about work says nothing.
-    pub fn new(realm: Realm, agent: &str, preview: &str) -> Self {
+    pub fn new(realms: Realms, agent: &str, preview: &str) -> Self {
         let text = format!("{agent} asks: {preview}");
-        match realm {
-            Realm::Work => Self { text: "A work request is waiting.".into(), is_whole: false },
+        match () {
+            _ if realms.contains(Realm::Work) => {
+                Self { text: "A work request is waiting.".into(), is_whole: false }
+            }
             _ if text.chars().count() <= FITS => Self { text, is_whole: true },
             _ => Self { text: text.chars().take(FITS).chain(['…']).collect(), is_whole: false },
         }
@@ -70,13 +72,13 @@ impl Card {
 
 impl Notification {
     /// Takes the place of the request, without a sound.
-    pub fn outcome(realm: Realm, receipt: &Receipt) -> Self {
+    pub fn outcome(realms: Realms, receipt: &Receipt) -> Self {
         let data = json!({
             "tag": tag(&receipt.confirmation_id),
             "alert_once": true,
             "push": { "interruption-level": "passive" },
         });
-        Self { message: status_words(realm, receipt), data }
+        Self { message: status_words(realms, receipt), data }
     }
 
     /// It has a tag of its own, so that it cannot take the place of a newer outcome.
@@ -99,7 +101,7 @@ impl Notification {
     }
 }
 
-pub fn status_words(realm: Realm, receipt: &Receipt) -> String {
+pub fn status_words(realms: Realms, receipt: &Receipt) -> String {
     let status = match receipt.status {
         Status::Pending => "Still waiting",
         Status::Running => "Approved and under way",
@@ -109,7 +111,7 @@ pub fn status_words(realm: Realm, receipt: &Receipt) -> String {
         Status::Denied => "Denied, so nothing was done",
         Status::Expired => "Expired, so nothing was done",
     };
-    if realm == Realm::Work {
+    if realms.contains(Realm::Work) {
         return format!("{status}: a work request.");
     }
     let mut notes = receipt.results.iter().filter(|result| result.status != Status::Done);
@@ -170,9 +172,9 @@ mod tests {
             message: "The merger plan is sent.".into(),
             results: Vec::new(),
         };
-        let card = Card::new(Realm::Work, "merger-agent", &receipt.preview);
+        let card = Card::new(Realm::Work.into(), "merger-agent", &receipt.preview);
         let asking = card.asking("id", "nonce", Some("/panel"));
-        for sent in [asking, Notification::outcome(Realm::Work, &receipt)] {
+        for sent in [asking, Notification::outcome(Realm::Work.into(), &receipt)] {
             let sent = serde_json::to_string(&sent.to("notify.mobile_app_a").unwrap()).unwrap();
             assert!(!sent.contains("merger") && !sent.contains(APPROVE), "{sent}");
         }

@@ -17,7 +17,7 @@ use super::{HomeAssistant, sentence};
 use crate::audit::Audit;
 use crate::confirm::{Approver, Approvers, Notice, Proposal, Stage};
 use crate::crypto::{self, Digest};
-use crate::model::{Action, Code, Reader};
+use crate::model::{Action, Code, Reader, Realms};
 use crate::store::{Db, Store, Survives};
 use crate::writes::{Channel, Writes};
 
@@ -123,7 +123,7 @@ impl Phones {
     }
 
     fn recipients(&self, agent: &str, action: &Action) -> Vec<Recipient> {
-        let people = self.approvers.deciding(agent, action.realm());
+        let people = self.approvers.deciding(agent, action.realms());
         let recipients = people.into_iter().filter_map(|person| {
             let (user, phone) =
                 person.settings.ha_user.clone().zip(person.settings.phone.clone())?;
@@ -162,9 +162,9 @@ impl Phones {
     async fn replace(&self, write_id: &str, users: Vec<String>) {
         let replacing = users.into_iter().map(async |user| {
             let approver = self.approvers.as_ha_user(&user, CHANNEL)?;
-            let (realm, receipt) = self.writes.book.receipt_for(&approver, write_id).await?;
+            let (realms, receipt) = self.writes.book.receipt_for(&approver, write_id).await?;
             let sent =
-                self.send(phone_of(&approver)?, Notification::outcome(realm, &receipt)).await;
+                self.send(phone_of(&approver)?, Notification::outcome(realms, &receipt)).await;
             (sent == Delivery::Offline).then_some(user)
         });
         let for_later = join_all(replacing).await.into_iter().flatten().collect();
@@ -208,13 +208,13 @@ impl Phones {
             Some(Err(refusal)) => Some(refusal.code),
             None => None,
         };
-        let Some((realm, receipt)) = self.writes.book.receipt_for(&approver, &id).await else {
+        let Some((realms, receipt)) = self.writes.book.receipt_for(&approver, &id).await else {
             return;
         };
         let why = match refusal {
             Some(Code::WritesPaused) => "All writes are paused.".to_owned(),
             Some(Code::StorageFailed) => "Hearthgate could not write to its disk.".to_owned(),
-            _ => status_words(realm, &receipt),
+            _ => status_words(realms, &receipt),
         };
         if let Some(phone) = phone_of(&approver) {
             self.send(phone, Notification::idle_tap(&id, &why)).await;
@@ -264,7 +264,7 @@ impl Channel for Phones {
             if let Some((this, phone)) =
                 self.this.upgrade().zip(person.phone.clone()).filter(|_| notice.is_for(&person))
             {
-                let notification = Notification::notice(&notice.text);
+                let notification = Notification::notice(notice.text_for(Realms::FAMILY));
                 tokio::spawn(async move {
                     let _ =
                         tokio::time::timeout(NOTICE_PATIENCE, this.hub.next_session(Weak::new()))
@@ -277,7 +277,7 @@ impl Channel for Phones {
 }
 
 fn card(agent: &str, action: &Action) -> Card {
-    Card::new(action.realm(), agent, &action.preview(Reader::Approver))
+    Card::new(action.realms(), agent, &action.preview(Reader::Approver))
 }
 
 fn phone_of(approver: &Approver) -> Option<&str> {

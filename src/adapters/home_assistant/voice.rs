@@ -18,7 +18,7 @@ use super::wire::Request;
 use super::{HomeAssistant, Phones, sentence};
 use crate::access::Scope;
 use crate::confirm::{Approver, Proposal, Stage};
-use crate::model::{Action, DeviceId, Realm, Status};
+use crate::model::{Action, DeviceId, Realms, Status};
 use crate::writes::{Channel, Language, Turn, Writes};
 
 /// For the model to finish, or for a later exchange in that room to end.
@@ -108,7 +108,7 @@ impl Channel for Voice {
 /// Whoever is in the room, if this may be spoken of there. For work, "all" does not name a room.
 fn listener(scope: &Scope, action: &Action, satellite: &Satellite) -> Option<Approver> {
     let by_name = scope.settings().satellites.0.iter().any(|named| **named == *satellite.id);
-    Approver::in_room(scope, &satellite.id).filter(|_| by_name || action.realm() == Realm::Family)
+    Approver::in_room(scope, &satellite.id).filter(|_| by_name || action.realms() == Realms::FAMILY)
 }
 
 impl Room {

@@ -28,7 +28,9 @@ CREATE TABLE writes (
     seq INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     agent TEXT NOT NULL,
-    realm TEXT NOT NULL,
+    realm TEXT NOT NULL, -- every realm that it draws on, with commas between
+    shelf TEXT, -- null for a device write
+    sameness BLOB, -- equal for two mail or calendar writes that do the same
     ended INTEGER NOT NULL,
     receipt TEXT NOT NULL,
     approver TEXT,

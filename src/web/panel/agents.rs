@@ -10,7 +10,6 @@ use super::visit::Managing;
 use crate::access::AgentSummary;
 use crate::config::{AgentSettings, Permit};
 use crate::model::{Code, Realm, Refusal, text};
-use crate::tools;
 use crate::web::{ClientSettings, client_settings};
 
 #[derive(Template)]
@@ -163,7 +162,11 @@ impl Row {
             in_settings_file: agent.in_settings_file,
             speaks: !settings.satellites.0.is_empty(),
             devices: scope.as_ref().map_or(0, |scope| panel.mirror().view(scope).devices().count()),
-            tools: scope.iter().flat_map(tools::for_scope).map(|tool| tool.name).collect(),
+            tools: scope
+                .iter()
+                .flat_map(|scope| panel.tools.for_scope(scope))
+                .map(|tool| tool.name)
+                .collect(),
             unheard: !agent.revoked
                 && settings.scopes.iter().any(Permit::writes_home)
                 && panel.approvers.deciding(&settings.name, Realm::Family).is_empty(),

@@ -197,7 +197,7 @@ struct Visitors {
 
 impl Channel for Visitors {
     fn place(&self, agent: &str, action: &Action) -> Option<String> {
-        let people = self.approvers.deciding(agent, action.realm());
+        let people = self.approvers.deciding(agent, action.realms());
         let (reachable, place) = match self.entrance {
             Entrance::SignIn { .. } => (people.iter().any(Person::has_token), "the panel"),
             Entrance::Ingress(_) => (

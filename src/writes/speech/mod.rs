@@ -19,6 +19,9 @@ const NAMES_SAID: usize = 4;
 impl Language {
     /// One question that names every step of every action.
     pub fn question(&self, actions: &[&Action]) -> Option<String> {
+        if actions.iter().any(|action| action.errand.is_some()) {
+            return None;
+        }
         let steps: Vec<&Step> = actions.iter().flat_map(|action| &action.steps).collect();
         let clauses = steps.chunk_by(|a, b| a.is_like(b)).map(|alike| self.clause(alike));
         let clauses = self.list("then", &clauses.collect::<Option<Vec<_>>>()?)?;

@@ -129,7 +129,7 @@ class Serve(Protocol):
     """Starts Hearthgate in front of the house, until the test ends.
 
     Keywords are tables of the settings file. The agent "family" and the approver "parent" always
-    exist. With `live`, it returns once the house is loaded.
+    exist, and `parent` adds to that one's settings. With `live`, it returns once the house is loaded.
     """
 
     def __call__(self, *, live: bool = True, env: dict[str, str] | None = None, **settings: Any) -> Gate: ...

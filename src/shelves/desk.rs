@@ -1,0 +1,217 @@
+//! The accounts as one scope sees them. One that is out of scope is never looked at, so no answer,
+//! error or count can differ for its being there.
+
+use std::any::Any;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+
+use super::{Account, Entry, Shelved, Shelves};
+use crate::access::{Allowed, Scope};
+use crate::config::AccountSettings;
+use crate::model::{
+    Candidate, Change, Code, Errand, Level, Realm, Realms, Refusal, Shelf, text, wire_name,
+};
+
+#[derive(Clone)]
+pub struct Desk {
+    pub scope: Scope,
+    pub zone: TimeZone,
+    shelves: Arc<Shelves>,
+}
+
+/// Proof that a scope reaches some part of an account.
+pub struct Grant<T> {
+    pub account: Arc<Account>,
+    pub keeper: Arc<T>,
+    scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Access {
+    pub level: Level,
+    pub realm: Option<Realm>,
+}
+
+impl Desk {
+    pub fn new(shelves: Arc<Shelves>, scope: Scope, zone: TimeZone) -> Self {
+        Self { scope, zone, shelves }
+    }
+
+    /// Every account in scope at this level, or the named one. Never none.
+    pub fn accounts<T: Shelved>(
+        &self,
+        name: Option<&str>,
+        level: Level,
+    ) -> Result<Vec<Grant<T>>, Refusal> {
+        let level_of = |entry: &Entry| entry.level(&self.scope, T::SHELF);
+        let mut known = self.shelves.entries.read().clone();
+        known.retain(|entry| level_of(entry).is_some());
+        let (fit, unfit): (Vec<_>, Vec<_>) =
+            known.into_iter().partition(|entry| level_of(entry) >= Some(level));
+        let wanted = |entry: &&Entry| name.is_none_or(|name| entry.is_named(name));
+        let grants: Vec<_> = fit.iter().filter(wanted).filter_map(|it| self.grant(it)).collect();
+        if !grants.is_empty() {
+            return Ok(grants);
+        }
+        if let Some(entry) = unfit.iter().find(wanted) {
+            return Err(out_of_reach(&entry.account.settings, level));
+        }
+        let (shelf, names) = (wire_name(&T::SHELF), fit.iter().map(|it| &it.account.settings.name));
+        let message = match name {
+            Some(name) if !fit.is_empty() => format!(
+                "No {shelf} account is called {}. This agent has {}.",
+                text::quoted(name),
+                text::listed(names.clone())
+            ),
+            _ => format!("This agent has no {shelf} account. Its owner can add one."),
+        };
+        Err(offering(Code::NotFound, message, names))
+    }
+
+    /// The named account, or the only one.
+    pub fn account<T: Shelved>(
+        &self,
+        name: Option<&str>,
+        level: Level,
+    ) -> Result<Grant<T>, Refusal> {
+        match <[_; 1]>::try_from(self.accounts(name, level)?) {
+            Ok([only]) => Ok(only),
+            Err(several) => {
+                let names = several.iter().map(|grant| &grant.account.settings.name);
+                let message =
+                    format!("Give account. This agent has {}.", text::listed(names.clone()));
+                Err(offering(Code::Ambiguous, message, names))
+            }
+        }
+    }
+
+    fn grant<T: Shelved>(&self, entry: &Entry) -> Option<Grant<T>> {
+        let keeper: Arc<dyn Any + Send + Sync> = entry.keeper.clone();
+        let (account, scope) = (entry.account.clone(), self.scope.clone());
+        Some(Grant { account, keeper: keeper.downcast().ok()?, scope })
+    }
+}
+
+impl<T> Grant<T> {
+    pub fn name(&self) -> &str {
+        &self.account.settings.name
+    }
+
+    /// For the calendar that goes by these names. `None` means that it is not there for this agent.
+    pub fn access(&self, calendar: &[&str]) -> Option<Access> {
+        let settings = &self.account.settings;
+        let is_it = |listed: &str| {
+            calendar.iter().any(|name| name.trim().to_lowercase() == listed.trim().to_lowercase())
+        };
+        let listed = settings.calendars.iter().filter(|(name, _)| is_it(name));
+        let realm = match settings.calendars.is_empty() {
+            true => settings.realm,
+            // One that is listed in both realms, under two names, is kept from the family.
+            false => Some(listed.map(|(_, &realm)| realm).collect::<Realms>().iter().last()?),
+        };
+        Some(Access { level: level(&self.scope, settings, realm)?, realm })
+    }
+
+    /// `also` is the realms of anything else that the preview tells of.
+    pub fn errand(
+        &self,
+        calendar: &[&str],
+        also: Realms,
+        change: Change,
+    ) -> Result<Allowed<Errand>, Refusal> {
+        let access = self.access(calendar).filter(|access| access.level == Level::Write);
+        let errand = access.and_then(|access| access.realm).map(|realm| Errand {
+            account: self.name().to_owned(),
+            realm,
+            realms: also.with(realm),
+            change,
+            repeats: false,
+        });
+        errand
+            .and_then(|errand| self.scope.allow_errand(errand))
+            .ok_or_else(|| out_of_reach(&self.account.settings, Level::Write))
+    }
+}
+
+impl<T> Clone for Grant<T> {
+    fn clone(&self) -> Self {
+        Self {
+            account: self.account.clone(),
+            keeper: self.keeper.clone(),
+            scope: self.scope.clone(),
+        }
+    }
+}
+
+impl<T> Deref for Grant<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.keeper
+    }
+}
+
+/// Asks all at once. Gives the answers, and a warning for each account that gave none. If none
+/// answered it fails, so that "could not look" is never taken for "nothing found".
+pub async fn gather<T, R, F: Future<Output = Result<R, Refusal>>>(
+    grants: Vec<Grant<T>>,
+    ask: impl Fn(Grant<T>) -> F,
+) -> Result<(Vec<R>, Vec<String>), Refusal> {
+    let names: Vec<_> = grants.iter().map(|grant| grant.name().to_owned()).collect();
+    let results = futures::future::join_all(grants.into_iter().map(ask)).await;
+    let (mut answers, mut warnings, mut first) = (Vec::new(), Vec::new(), None);
+    for (name, result) in names.iter().zip(results) {
+        match result {
+            Ok(answer) => answers.push(answer),
+            Err(refusal) => {
+                warnings.push(match refusal.message.contains(name) {
+                    true => refusal.message.clone(),
+                    false => format!("{name}: {}", refusal.message),
+                });
+                first.get_or_insert(refusal);
+            }
+        }
+    }
+    match first.filter(|_| answers.is_empty()) {
+        Some(only) if names.len() == 1 => Err(only),
+        Some(first) => Err(Refusal { message: warnings.join(" "), ..first }),
+        None => Ok((answers, warnings)),
+    }
+}
+
+pub(super) fn level(
+    scope: &Scope,
+    account: &AccountSettings,
+    realm: Option<Realm>,
+) -> Option<Level> {
+    let most = match account.provider.shelf() {
+        _ if !account.is_writable() => Level::Read,
+        Shelf::Mail if account.smtp_url.is_none() => Level::Draft,
+        _ => Level::Write,
+    };
+    scope.level(realm, account.provider.shelf()).map(|level| level.min(most))
+}
+
+fn out_of_reach(account: &AccountSettings, wanted: Level) -> Refusal {
+    let name = &account.name;
+    let (code, message) = match (wanted, account.provider.shelf()) {
+        (Level::Busy | Level::Read, _) => (
+            Code::Forbidden,
+            format!("This agent sees only when {name} is busy. Use find_free_time."),
+        ),
+        _ if !account.is_writable() => (Code::Unsupported, format!("{name} is read-only.")),
+        (Level::Write, Shelf::Mail) if account.smtp_url.is_none() => {
+            (Code::Unsupported, format!("{name} has no smtp_url, so it cannot send."))
+        }
+        _ => (Code::Forbidden, format!("This agent may not write that to {name}.")),
+    };
+    Refusal::new(code, message)
+}
+
+fn offering<'a>(code: Code, message: String, names: impl Iterator<Item = &'a String>) -> Refusal {
+    let candidate =
+        |name: &String| Candidate { id: name.as_str().into(), name: name.clone(), area: None };
+    Refusal { candidates: Some(names.map(candidate).collect()), ..Refusal::new(code, message) }
+}

@@ -1,0 +1,130 @@
+//! Calendars and mail: the accounts, and what is read from and written to them. It knows no vendor.
+//!
+//! An account is reached only through a [`Desk`], which shows what one scope may see.
+
+mod desk;
+mod link;
+
+// Calendar
+
+// Mail
+
+use std::any::Any;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use parking_lot::RwLock;
+use ring::hmac;
+use secrecy::SecretString;
+use tokio::sync::watch;
+
+use crate::access::{Allowed, Scope};
+use crate::config::AccountSettings;
+use crate::confirm::Confirmed;
+use crate::model::{Action, Code, Errand, Level, Refusal, Shelf, StepResult};
+pub use desk::{Access, Desk, Grant, gather};
+pub use link::{Fault, Link, Standing};
+
+/// One account's connection and cache. Building it does no I/O, and dropping it ends all its work.
+pub trait Keeper: Any + Send + Sync {
+    /// Signs in afresh, once, and says in a sentence what it found.
+    fn probe(&self) -> BoxFuture<'_, Result<String, Fault>>;
+
+    /// Checks at approval that the errand can still run as it was previewed.
+    fn review<'a>(&'a self, errand: &'a Errand) -> BoxFuture<'a, Result<(), Refusal>>;
+
+    /// Runs it once, and reports what was observed. The report is stored, so it holds no body.
+    fn carry_out(&self, write: Confirmed<Errand>) -> BoxFuture<'_, StepResult>;
+}
+
+/// The keeper of every account on one shelf.
+pub trait Shelved: Keeper {
+    const SHELF: Shelf;
+}
+
+pub struct Account {
+    pub settings: AccountSettings,
+    pub password: Option<SecretString>,
+    pub link: Link,
+    /// The same at each start, and different for each account.
+    pub key: hmac::Key,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub account: Arc<Account>,
+    pub keeper: Arc<dyn Keeper>,
+}
+
+#[derive(Default)]
+pub struct Shelves {
+    entries: RwLock<Vec<Entry>>,
+    changed: watch::Sender<()>,
+}
+
+impl Shelves {
+    /// Takes the place of an account of the same name.
+    pub fn put(&self, entry: Entry) {
+        let mut entries = self.entries.write();
+        entries.retain(|old| !old.is_named(&entry.account.settings.name));
+        entries.push(entry);
+        self.changed.send_replace(());
+    }
+
+    pub fn remove(&self, name: &str) {
+        self.entries.write().retain(|entry| !entry.is_named(name));
+        self.changed.send_replace(());
+    }
+
+    /// Is marked whenever an account comes or goes.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// How an account is doing, for whoever manages it.
+    pub fn standing(&self, name: &str) -> Option<Standing> {
+        self.named(name).map(|entry| entry.account.link.standing())
+    }
+
+    /// Whether this scope has any account at this level.
+    pub fn offers(&self, scope: &Scope, shelf: Shelf, level: Level) -> bool {
+        self.entries.read().iter().any(|entry| entry.level(scope, shelf) >= Some(level))
+    }
+
+    /// The stored errand, if its account and its agent's scope still allow it.
+    pub async fn review(&self, scope: &Scope, errand: &Errand) -> Result<Ready, Refusal> {
+        let gone = || Refusal::new(Code::NotFound, "This agent no longer has that account.");
+        let allowed = scope.allow_errand(errand.clone()).ok_or_else(gone)?;
+        let entry = self.named(&errand.account).filter(|entry| {
+            let settings = &entry.account.settings;
+            settings.is_writable() && settings.realms().contains(errand.realm)
+        });
+        let Entry { account, keeper } = entry.ok_or_else(gone)?;
+        account.link.usable()?;
+        keeper.review(errand).await?;
+        Ok(Ready { action: Allowed::errand(allowed), keeper })
+    }
+
+    fn named(&self, name: &str) -> Option<Entry> {
+        self.entries.read().iter().find(|entry| entry.is_named(name)).cloned()
+    }
+}
+
+/// An errand that passed its review, and the keeper that reviewed it.
+pub struct Ready {
+    pub action: Allowed<Action>,
+    pub keeper: Arc<dyn Keeper>,
+}
+
+impl Entry {
+    fn is_named(&self, name: &str) -> bool {
+        self.account.settings.name.eq_ignore_ascii_case(name.trim())
+    }
+
+    /// The most that this scope may do with any part of the account.
+    fn level(&self, scope: &Scope, shelf: Shelf) -> Option<Level> {
+        let settings = &self.account.settings;
+        let levels = settings.parts().into_iter().map(|realm| desk::level(scope, settings, realm));
+        levels.max().flatten().filter(|_| settings.provider.shelf() == shelf)
+    }
+}
