@@ -43,8 +43,9 @@ impl Running {
         let listener = bind(http.listen).await?;
         let address = listener.local_addr()?;
         let scheme = if tls.is_some() { "https" } else { "http" };
-        let server =
-            Server { router: app.routes(http), guard: Guard::new(&http.allowed_hosts), tls };
+        let mut hosts = http.allowed_hosts.clone();
+        hosts.extend(http.public_url.as_ref().map(ToString::to_string));
+        let server = Server { router: app.routes(http), guard: Guard::new(&hosts), tls };
         let running = Self::own(app, ownership, vec![server.serve(listener).boxed()]).await?;
         tracing::info!("listening on {scheme}://{address}");
         Ok(Self { address: Some(address), ..running })

@@ -37,7 +37,8 @@ pub struct Notice {
 
 impl Notice {
     pub fn is_for(&self, person: &ApproverSettings) -> bool {
-        let decides = |agent| person.realms.iter().any(|&realm| person.decides(agent, realm));
+        // What agents are refused, and what they change, is the home's: the family realm.
+        let decides = |agent| person.decides(agent, Realm::Family);
         self.approver.as_ref().map_or(person.owner, |name| *name == person.name)
             && self.agent.as_deref().is_none_or(decides)
     }

@@ -115,7 +115,3 @@ for (const button of document.querySelectorAll("[data-copy]")) {
     button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
   });
 }
-
-document.querySelector("nav [aria-current]")?.parentElement.scrollTo({
-  left: document.querySelector("nav [aria-current]").offsetLeft - 120,
-});

@@ -108,9 +108,6 @@ pub fn new_agent(for_assist: bool) -> AgentSettings {
 pub fn read(fields: &Fields, old: Option<&AgentSettings>) -> (AgentSettings, Result<(), Refusal>) {
     let mut faults = Vec::new();
     let typed = if fields.has("preset") { fields.all("preset") } else { fields.words("scopes") };
-    if fields.has("preset") && fields.has("scopes") {
-        faults.push("Choose \"These scopes\", or empty its field.".to_owned());
-    }
     let scopes = typed
         .iter()
         .filter_map(|scope| scope.parse().map_err(|fault| faults.push(fault)).ok())
