@@ -192,10 +192,10 @@ impl App {
             }
             Request::AddOwner(name) => raw(&self.add_owner(name).await?.expose_secret()),
             Request::RevokeAgent(name) => raw(&self.agents.revoke(name).await?),
-            Request::PairBridge(address) => raw(&self.hue()?.pair(&address, None).await?),
-            Request::ListBridges => raw(&json!({ "bridges": self.hue()?.list().await })),
+            Request::PairBridge(address) => raw(&self.bridges.hue()?.pair(&address, None).await?),
+            Request::ListBridges => raw(&json!({ "bridges": self.bridges.hue()?.list().await })),
             Request::RemoveBridge(which) => {
-                raw(&json!({ "removed": self.hue()?.remove(&which, None).await? }))
+                raw(&json!({ "removed": self.bridges.hue()?.remove(&which, None).await? }))
             }
             Request::Audit(filter) => {
                 let rows = self.audit.read(filter, &self.home.mirror.zone()).await?;

@@ -66,7 +66,7 @@ async fn examine(config: &Config, probe: bool, report: &mut Report) -> Result<()
     )
     .await?;
     report.add("settings", Level::Ok, "The settings are valid, and every secret is there.");
-    if !app.has_bridges().await && config.home_assistant.is_none() && config.demo.is_none() {
+    if !app.bridges.any().await && config.home_assistant.is_none() && config.demo.is_none() {
         report.add(
             "sources",
             Level::Warning,

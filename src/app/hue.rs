@@ -1,19 +1,53 @@
 //! Hands the Hue bridges to the command line and the panel.
 
-use super::App;
-use crate::adapters::hue::Hue;
-use crate::model::{Code, Refusal};
+use std::sync::Arc;
 
-impl App {
-    pub(super) fn hue(&self) -> Result<&Hue, Refusal> {
-        self.hue.as_deref().ok_or_else(|| {
-            let message = "A simulated house cannot be mixed with a real one. Remove [demo] first.";
-            Refusal::new(Code::Unsupported, message)
+use futures::future::BoxFuture;
+
+use crate::adapters::hue::Hue;
+use crate::model::{Code, PairedBridge, Refusal};
+use crate::web;
+
+/// Empty in the demo.
+#[derive(Clone)]
+pub(super) struct Bridges(pub Option<Arc<Hue>>);
+
+impl Bridges {
+    pub fn hue(&self) -> Result<Arc<Hue>, Refusal> {
+        self.0.clone().ok_or_else(|| {
+            Refusal::new(
+                Code::Unsupported,
+                "A real bridge cannot be mixed into the simulated house.",
+            )
         })
     }
 
-    pub(super) async fn has_bridges(&self) -> bool {
-        let Some(hue) = &self.hue else { return false };
-        !hue.list().await.is_empty()
+    pub async fn any(&self) -> bool {
+        web::Bridges::list(self).await.is_ok_and(|bridges| !bridges.is_empty())
     }
+}
+
+impl web::Bridges for Bridges {
+    fn list(&self) -> BoxFuture<'_, Result<Vec<PairedBridge>, Refusal>> {
+        Box::pin(async { Ok(self.hue()?.list().await) })
+    }
+
+    fn pair(&self, address: String, by: String) -> BoxFuture<'_, Result<(), Refusal>> {
+        let hue = self.hue();
+        to_its_end(async move { hue?.pair(&address, Some(&by)).await })
+    }
+
+    fn remove(&self, id: String, by: String) -> BoxFuture<'_, Result<(), Refusal>> {
+        let hue = self.hue();
+        to_its_end(async move { hue?.remove(&id, Some(&by)).await })
+    }
+}
+
+/// A browser that leaves must not stop a change between the store and the running bridges.
+fn to_its_end(
+    change: impl Future<Output = Result<PairedBridge, Refusal>> + Send + 'static,
+) -> BoxFuture<'static, Result<(), Refusal>> {
+    let task = tokio::spawn(change);
+    let stopped = |_| Refusal::new(Code::Unavailable, "Hearthgate is stopping.");
+    Box::pin(async move { task.await.map_err(stopped)?.map(drop) })
 }

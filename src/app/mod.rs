@@ -81,8 +81,7 @@ struct App {
     marks: Marks,
     hub: Option<Arc<home_assistant::HomeAssistant>>,
     panel_link: Option<String>,
-    /// Absent in the demo.
-    hue: Option<Arc<Hue>>,
+    bridges: hue::Bridges,
     writes: Writes,
     tools: Arc<Tools>,
     _sources: AbortOnDropHandle<()>,
@@ -147,7 +146,7 @@ impl App {
             household: hub.clone().map(|hub| hub as _),
             hub,
             panel_link: people::panel_link(config),
-            hue,
+            bridges: hue::Bridges(hue),
             writes,
             tools,
             _sources,

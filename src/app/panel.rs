@@ -1,5 +1,7 @@
 //! Hands the panel what it shows and changes.
 
+use std::sync::Arc;
+
 use secrecy::SecretString;
 
 use super::App;
@@ -14,6 +16,7 @@ impl App {
             agents: self.agents.clone(),
             approvers: self.approvers.clone(),
             audit: self.audit.clone(),
+            bridges: Arc::new(self.bridges.clone()),
             channels: self.channels.clone(),
             household: self.household.clone(),
             marks: self.marks.clone(),

@@ -18,6 +18,7 @@ use crate::home::Marks;
 use crate::tools::Tools;
 use crate::writes::{Channels, Household, Writes};
 pub use clients::{ClientSettings, client_settings};
+pub use panel::Bridges;
 
 pub struct Parts {
     /// The port that agents connect to.
@@ -25,6 +26,7 @@ pub struct Parts {
     pub agents: Agents,
     pub approvers: Arc<Approvers>,
     pub audit: Arc<Audit>,
+    pub bridges: Arc<dyn Bridges>,
     pub channels: Arc<Channels>,
     /// Absent without Home Assistant.
     pub household: Option<Arc<dyn Household>>,

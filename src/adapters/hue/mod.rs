@@ -25,7 +25,6 @@ use tokio::sync::Mutex;
 
 use crate::audit::{Audit, Entry, Event};
 use crate::config::SettingsError;
-use crate::confirm::Approver;
 use crate::home::{Health, Home};
 use crate::model::{Code, PairedBridge, Refusal, text};
 use crate::store::{Store, Tx};
@@ -117,7 +116,8 @@ impl Hue {
     }
 
     /// One attempt. A bridge that is already paired keeps its number, and gets a new key and pin.
-    pub async fn pair(&self, typed: &str, by: Option<&Approver>) -> Result<PairedBridge, Refusal> {
+    /// `by` is who asks in the panel; the command line has no name.
+    pub async fn pair(&self, typed: &str, by: Option<&str>) -> Result<PairedBridge, Refusal> {
         let candidate = Candidate::at(Address::parse(typed)?).await?;
         let mut pairings = self.pairings.lock().await;
         let known =
@@ -143,11 +143,7 @@ impl Hue {
     }
 
     /// `which` is a bridge's number, id or address.
-    pub async fn remove(
-        &self,
-        which: &str,
-        by: Option<&Approver>,
-    ) -> Result<PairedBridge, Refusal> {
+    pub async fn remove(&self, which: &str, by: Option<&str>) -> Result<PairedBridge, Refusal> {
         let mut pairings = self.pairings.lock().await;
         let (word, address) = (which.trim().to_lowercase(), Address::parse(which).ok());
         let mut meant = pairings.iter().filter(|(number, pairing)| {
@@ -226,11 +222,11 @@ impl Hue {
     }
 }
 
-fn record(event: Event, number: usize, pairing: &Pairing, by: Option<&Approver>) -> Entry {
+fn record(event: Event, number: usize, pairing: &Pairing, by: Option<&str>) -> Entry {
     let Pairing { id, address, fingerprint } = pairing;
     Entry {
-        approver: by.map(|owner| owner.name().to_owned()),
-        channel: Some(by.map_or("command line", Approver::channel).to_owned()),
+        approver: by.map(str::to_owned),
+        channel: Some(if by.is_some() { "panel" } else { "command line" }.to_owned()),
         ..event.entry(format!("Hue bridge {number}: {id} at {address}, certificate {fingerprint}"))
     }
 }

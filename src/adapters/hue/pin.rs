@@ -82,3 +82,41 @@ impl ServerCertVerifier for Pin {
         self.algorithms.supported_schemes()
     }
 }
+
+#[cfg(test)]
+#[allow(clippy::unwrap_used)]
+mod tests {
+    use rustls::sign::{CertifiedKey, SingleCertAndKey};
+    use rustls::{ServerConfig, pki_types::PrivateKeyDer, version};
+    use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_pinned_certificate_passes_only_with_its_own_key() {
+        let [bridge, other] = ["bridge", "other"]
+            .map(|name| rcgen::generate_simple_self_signed([name.into()]).unwrap());
+        let pinned = trusting(Some(&fingerprint(bridge.cert.der())));
+        for version in [&version::TLS12, &version::TLS13] {
+            for (shown, signer, passes) in
+                [(&bridge, &bridge, true), (&other, &other, false), (&bridge, &other, false)]
+            {
+                let key = PrivateKeyDer::Pkcs8(signer.signing_key.serialize_der().into());
+                let key = tls::provider().key_provider.load_private_key(key).unwrap();
+                let identity = CertifiedKey::new(vec![shown.cert.der().clone()], key);
+                let server = ServerConfig::builder_with_provider(tls::provider())
+                    .with_protocol_versions(&[version])
+                    .unwrap()
+                    .with_no_client_auth()
+                    .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
+                let (near, far) = tokio::io::duplex(1 << 16);
+                let name = ServerName::try_from("hue.test").unwrap();
+                let (client, _) = tokio::join!(
+                    TlsConnector::from(pinned.clone()).connect(name, near),
+                    TlsAcceptor::from(Arc::new(server)).accept(far),
+                );
+                assert_eq!(client.is_ok(), passes, "{version:?}");
+            }
+        }
+    }
+}

@@ -234,3 +234,44 @@ fn lay_over(whole: &mut Value, part: Value) {
         (whole, part) => *whole = part,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn event(kind: &str, number: u128, name: &str) -> String {
+        let room =
+            json!({ "id": Uuid::from_u128(number), "type": "room", "metadata": { "name": name } });
+        json!([{ "type": kind, "data": [room] }]).to_string()
+    }
+
+    #[test]
+    fn memory_is_bounded_by_count_and_by_size() {
+        for (name, sent, kept) in
+            [("Den".into(), 5100, MAX_RESOURCES), ("x".repeat(100_000), 60, 41)]
+        {
+            let mut replica = Replica::default();
+            let taken = (0..sent).filter(|&number| replica.follow(&event("add", number, &name)));
+            assert_eq!(taken.count(), kept);
+            assert_eq!(replica.resources().count(), kept);
+            assert_eq!(replica.problems().len(), 1);
+
+            // What is kept still changes, and what goes makes room.
+            assert!(replica.follow(&event("update", 1, &name)));
+            assert!(replica.follow(&event("delete", 0, "")));
+            assert!(replica.follow(&event("add", sent, &name)));
+        }
+    }
+
+    #[test]
+    fn an_answer_with_no_resources_leaves_the_house_as_it_was() {
+        let mut replica = Replica::default();
+        replica.follow(&event("add", 0, "Den"));
+        for answer in [r#"{"errors": [{"description": "busy"}], "data": []}"#, "<html>", "{}"] {
+            assert!(replica.load(answer.as_bytes(), Instant::now()).is_err());
+        }
+        assert_eq!(replica.resources().count(), 1);
+    }
+}

@@ -12,6 +12,7 @@ mod devices;
 mod export;
 mod fields;
 mod household;
+mod hue;
 mod live;
 mod page;
 mod people;
@@ -41,6 +42,7 @@ use crate::home::Mirror;
 use crate::http::Peer;
 use crate::model::Action;
 use crate::writes::Channel;
+pub use hue::Bridges;
 use page::Stop;
 use sessions::Sessions;
 #[cfg(doc)]
@@ -136,6 +138,8 @@ fn router(parts: Parts, entrance: Entrance) -> Router {
             .route("/set-up", get(setup::show).post(setup::link))
             .route("/test-phone", post(setup::test_phone))
             .route("/connections", get(connections::show))
+            .route("/hue", get(hue::show).post(hue::pair))
+            .route("/remove-hue", post(hue::remove))
             .route("/audit", get(audit::show).post(audit::verify))
             .route("/audit.csv", get(export::audit_csv));
     }

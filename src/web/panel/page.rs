@@ -117,6 +117,8 @@ fn said(key: &str) -> Option<&'static str> {
         "saved" => "Saved.",
         "revoked" => "The agent's token is ended, and its connections are closed.",
         "removed" => "The approver is removed.",
+        "paired" => "The bridge is paired.",
+        "unpaired" => "The bridge is removed.",
         "sent" => "Home Assistant took the test. Look at the phone to see that it arrived.",
         "whole" => "The chain is whole: no row was altered or removed.",
         _ => return None,

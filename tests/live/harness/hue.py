@@ -74,7 +74,8 @@ def fake_bridge(extra_rooms: int = 0) -> Iterator[FakeBridge]:
 def without_home_assistant(folder: Path) -> Gate:
     gate = Gate(folder)
     agents = [{"name": "family", "scopes": ["home"], "calls_per_minute": 0}]
-    gate.configure({"state_dir": str(folder / "state"), "agents": agents, "approvers": [{"name": "parent"}]})
+    approvers = [{"name": "parent", "owner": True}, {"name": "sitter"}]
+    gate.configure({"state_dir": str(folder / "state"), "agents": agents, "approvers": approvers})
     return gate
 
 
