@@ -1,6 +1,6 @@
 //! The vendors. Each implements traits from the layers below, and only `app` builds one.
 
-mod color;
+mod backoff;
 pub mod demo;
 pub mod home_assistant;
 mod http_client;

@@ -130,7 +130,9 @@ async fn probe_house(app: &App, agents: &[AgentSummary], report: &mut Report) ->
                 report.add(
                     name,
                     Level::Failed,
-                    format!("{name} {why}. Check its url and token, and that it is running."),
+                    format!(
+                        "{name} {why}. Check that it is running, and its address and credentials."
+                    ),
                 );
                 return Ok(());
             }

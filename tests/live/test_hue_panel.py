@@ -4,15 +4,15 @@ import json
 from contextlib import ExitStack
 from pathlib import Path
 
-from playwright.sync_api import Browser, expect
+from playwright.sync_api import expect
 
 from harness.hue import fake_bridge, hue, without_home_assistant
-from harness.panel import Visitor, press, sign_in, window
+from harness.panel import Visitor, chromium, press, sign_in, window
 
 
-def test_an_owner_pairs_and_removes_a_bridge(tmp_path: Path, browser: Browser) -> None:
+def test_an_owner_pairs_and_removes_a_bridge(tmp_path: Path) -> None:
     gate = without_home_assistant(tmp_path)
-    with fake_bridge() as bridge, gate.serving(), window(browser) as page:
+    with fake_bridge() as bridge, gate.serving(), chromium() as browser, window(browser) as page:
         sign_in(page, gate)
         page.get_by_role("link", name="Connections").click()
         page.get_by_role("link", name="Philips Hue").click()

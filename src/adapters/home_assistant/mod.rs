@@ -20,12 +20,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::future::BoxFuture;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::{sync::watch, time::Instant};
 
+use super::backoff::Backoff;
 use crate::config::{self, Config, SettingsError};
 use crate::confirm::Confirmed;
 use crate::home::{Feed, Health, SendError, Source};
@@ -38,7 +38,6 @@ pub use voice::Voice;
 
 pub const NAME: &str = "Home Assistant";
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Each refused token counts as a failed login, and can get this address banned.
 const AFTER_REFUSAL: Duration = Duration::from_secs(60 * 60);
 /// A proposal waits no longer than this for what it must read afresh.
@@ -77,19 +76,12 @@ impl HomeAssistant {
     }
 
     async fn reconnect_forever(&self) {
-        let pauses = || {
-            let first = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
-            first.with_max_delay(LONGEST_PAUSE / 2).with_jitter().without_max_times().build()
-        };
-        let mut backoff = pauses();
+        let mut backoff = Backoff::default();
         loop {
             let started = Instant::now();
             let error = self.connect_once().await;
-            // A proxy signs us in before it has reached Home Assistant, so only a session that
-            // loaded and lasted shows that the trouble is over.
-            if self.session.send_replace(None).is_some() && started.elapsed() > LONGEST_PAUSE {
-                backoff = pauses();
-            }
+            // A proxy signs us in before it has reached Home Assistant, so that alone is no load.
+            let lasted = self.session.send_replace(None).map(|_| started.elapsed());
             let (why, pause) = match error {
                 Error::TokenRefused => (
                     format!(
@@ -97,7 +89,7 @@ impl HomeAssistant {
                     ),
                     AFTER_REFUSAL,
                 ),
-                _ => (error.to_string(), backoff.next().unwrap_or(LONGEST_PAUSE)),
+                _ => (error.to_string(), backoff.pause(lasted)),
             };
             self.feed.set_health(Health::Down(why));
             tokio::time::sleep(pause).await;

@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 
+use super::color;
 use super::wire::{Light, Xy};
-use crate::adapters::color;
 use crate::model::{Abilities, Command, Device, Limits, Property};
 
 /// What the API takes from a light that states no range.

@@ -4,6 +4,7 @@ mod address;
 mod bridge;
 mod button;
 mod client;
+mod color;
 mod commands;
 mod events;
 mod lights;

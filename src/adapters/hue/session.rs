@@ -1,10 +1,10 @@
 //! Keeps the mirror in step with one paired bridge, through every outage.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, watch};
@@ -15,6 +15,7 @@ use super::client::{Client, Error, RESOURCES, SMALL_ANSWER, within};
 use super::commands::Outbox;
 use super::events::{Events, Received};
 use super::{replica::Replica, translate};
+use crate::adapters::backoff::Backoff;
 use crate::home::{Feed, Health};
 use crate::model::DeviceId;
 
@@ -30,7 +31,6 @@ const BETWEEN_LOADS: Duration = Duration::from_secs(1);
 const AFTER_SKIP: Duration = Duration::from_secs(3);
 /// A bridge sends its events once a second.
 const EVENT_DELAY: Duration = Duration::from_millis(1500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 pub struct Session {
     pub name: &'static str,
@@ -63,19 +63,13 @@ impl Session {
     }
 
     pub async fn run(&self) {
-        let pauses = || {
-            let first = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
-            first.with_max_delay(LONGEST_PAUSE / 2).with_jitter().without_max_times().build()
-        };
-        let mut backoff = pauses();
+        let mut backoff = Backoff::default();
         loop {
             let started = Instant::now();
-            let Err(error) = self.mirror().await else { continue };
-            if self.close_outbox() && started.elapsed() > LONGEST_PAUSE {
-                backoff = pauses();
-            }
+            let Err(error) = self.mirror().await;
+            let lasted = self.close_outbox().then(|| started.elapsed());
             self.set_health(Health::Down(error.to_string()));
-            sleep(backoff.next().unwrap_or(LONGEST_PAUSE)).await;
+            sleep(backoff.pause(lasted)).await;
         }
     }
 
@@ -134,7 +128,7 @@ impl Session {
     }
 
     /// Ends only with the connection.
-    async fn mirror(&self) -> Result<(), Error> {
+    async fn mirror(&self) -> Result<Infallible, Error> {
         loop {
             // The stream comes first, so that no change falls between the two.
             let mut events = within(LOAD, Events::open(&self.client)).await?;

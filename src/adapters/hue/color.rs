@@ -1,4 +1,7 @@
 //! Between sRGB and the CIE xy in which Zigbee lamps take a colour, brightness apart.
+//!
+//! sRGB lies almost wholly within a Hue lamp's gamut, so a colour reads back as it was set. The wider
+//! space that Home Assistant uses does not: the bridge moves its pure blue and green.
 
 use csscolorparser::Color;
 
