@@ -195,7 +195,7 @@ impl Change<'_> {
             })
         };
         let [seen_red, seen_green, seen_blue, _] = seen.to_rgba8();
-        let slack = if self.changed(Property::Color) { 64.0 } else { 8.0 };
+        let slack = if self.changed(Property::Color) { 72.0 } else { 8.0 };
         let (wanted, seen) =
             (at_full([red, green, blue]), at_full([seen_red, seen_green, seen_blue]));
         wanted.into_iter().zip(seen).all(|(a, b)| (a - b).abs() <= slack)

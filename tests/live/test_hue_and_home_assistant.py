@@ -44,7 +44,7 @@ def test_a_light_is_one_device_and_outlives_home_assistant(house: House, bridge:
     assert agent.find(name="Sconce") == []
 
     keys = bridge.look("keys")
-    assert gate.write("toggle_device", name="Globe Moon", state="on")["status"] == "done"
+    assert gate.write("toggle_device", name="Globe Moon", state="on", color="#00ff00")["status"] == "done"
     assert [put["key"] for put in bridge.look("puts")] == [keys[0]]
     eventually(lambda: states()["light.snug_snug"], "on")
     through_home_assistant = states()
