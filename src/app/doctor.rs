@@ -66,7 +66,7 @@ async fn examine(config: &Config, probe: bool, report: &mut Report) -> Result<()
     )
     .await?;
     report.add("settings", Level::Ok, "The settings are valid, and every secret is there.");
-    if !app.has_bridges().await && config.home_assistant.is_none() && config.demo.is_none() {
+    if !app.bridges.any().await && config.home_assistant.is_none() && config.demo.is_none() {
         report.add(
             "sources",
             Level::Warning,
@@ -130,7 +130,9 @@ async fn probe_house(app: &App, agents: &[AgentSummary], report: &mut Report) ->
                 report.add(
                     name,
                     Level::Failed,
-                    format!("{name} {why}. Check its url and token, and that it is running."),
+                    format!(
+                        "{name} {why}. Check that it is running, and its address and credentials."
+                    ),
                 );
                 return Ok(());
             }

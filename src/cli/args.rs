@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::config::{AgentSettings, Permit, Satellites};
+use crate::model::{Shelf, by_wire_name};
 
-/// Lets AI agents read your home, and change it only after a person's yes.use crate::model::{Shelf, by_wire_name};
-
+/// Lets AI agents read your home, and change it only after a person's yes.
 #[derive(Parser)]
 #[command(version)]
 pub struct Cli {

@@ -16,7 +16,9 @@ pub struct Notice {
 
 impl Notice {
     pub fn is_for(&self, person: &ApproverSettings) -> bool {
-        let decides = |agent| person.realms.iter().any(|&realm| person.decides(agent, realm));
+        // What agents are refused, and what they change at home, belongs to the family.
+        let realms = self.veil.as_ref().map_or(Realms::FAMILY, |(realms, _)| *realms);
+        let decides = |agent| person.decides(agent, realms);
         self.approver.as_ref().map_or(person.owner, |name| *name == person.name)
             && self.agent.as_deref().is_none_or(decides)
     }
