@@ -1,29 +1,110 @@
-//! Puts the accounts on their shelves.
+//! What the command line and `doctor` ask about accounts.
 
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::providers;
-use crate::adapters::home_assistant::HomeAssistant;
-use crate::config::{Config, SettingsError};
-use crate::shelves::{Account, Entry, Link, Shelves};
-use crate::vault::Vault;
+use super::doctor::{Level, Report};
+use super::{App, Purpose};
+use crate::config::{AccountSettings, Provider};
+use crate::model::{self, Refusal, Shelf, wire_name};
+use crate::shelves::State;
 
-pub(super) fn load(
-    config: &Config,
-    vault: &Vault,
-    hub: Option<&Arc<HomeAssistant>>,
-    shelves: &Shelves,
-) -> Result<(), SettingsError> {
-    for settings in &config.accounts {
-        let password =
-            settings.password_env.as_deref().map(|name| config.secret(name, "password_env"));
-        let account = Arc::new(Account {
-            link: Link::new(&settings.name, password.is_some(), || ()),
-            password: password.transpose()?,
-            key: vault.key_for(&format!("account {}", settings.name.to_lowercase())),
-            settings: settings.clone(),
-        });
-        shelves.put(Entry { keeper: providers::keeper(&account, hub)?, account });
+/// Has no `Debug`: some carry a password.
+#[derive(Serialize, Deserialize)]
+pub enum AccountRequest {
+    Add { accounts: Vec<AccountSettings>, password: Option<String> },
+    List,
+    Test(String),
+    SetPassword { name: String, password: String },
+    Remove(String),
+}
+
+impl AccountRequest {
+    pub(super) fn changes_state(&self) -> bool {
+        !matches!(self, Self::List | Self::Test(_))
     }
-    Ok(())
+
+    /// Home Assistant is reached only where one of its calendars may be tried.
+    pub(super) fn purpose(&self) -> Purpose {
+        let is_of_hub = |account: &AccountSettings| account.provider == Provider::HomeAssistant;
+        match self {
+            Self::Add { accounts, .. } if accounts.iter().any(is_of_hub) => Purpose::Local,
+            Self::Test(_) => Purpose::Local,
+            _ => Purpose::Records,
+        }
+    }
+}
+
+impl App {
+    pub(super) async fn answer_on_accounts(
+        &self,
+        request: AccountRequest,
+    ) -> Result<Value, Refusal> {
+        let all = &self.accounts;
+        let accounts = match request {
+            AccountRequest::Add { accounts, password } => {
+                all.add(accounts, password.map(Into::into), None).await?
+            }
+            AccountRequest::List => all.list(),
+            AccountRequest::Test(name) => {
+                let account = all.test(&name).await?;
+                return Ok(json!({ "ok": !account.has_failed(), "accounts": [account] }));
+            }
+            AccountRequest::SetPassword { name, password } => {
+                all.set_password(name, password.into(), None).await?
+            }
+            AccountRequest::Remove(name) => {
+                all.remove(name.clone(), None).await?;
+                return Ok(json!({ "removed": name }));
+            }
+        };
+        Ok(json!({ "accounts": accounts }))
+    }
+
+    pub(super) async fn examine_accounts(&self, probe: bool, report: &mut Report) {
+        let examined = self.accounts.list().into_iter().map(async |account| match probe {
+            true => self.accounts.test(&account.name).await.unwrap_or(account),
+            false => account,
+        });
+        for account in futures::future::join_all(examined).await {
+            let check = format!("account {}", account.name);
+            match account.state {
+                State::Untried => {}
+                State::Working => report.add(&check, Level::Ok, account.detail),
+                State::Invalid => report.add(&check, Level::Invalid, account.detail),
+                _ => report.add(&check, Level::Failed, account.detail),
+            }
+            if account.realms.is_empty() {
+                let remedy = "It has no realm, so no named agent reaches it. Set realm.";
+                report.add(&check, Level::Warning, remedy);
+            }
+            if account.level == model::Level::Write {
+                self.find_unheard(account.shelf, &account.realms, &check, report);
+            }
+        }
+    }
+
+    fn find_unheard(
+        &self,
+        shelf: Shelf,
+        realms: &[model::Realm],
+        check: &str,
+        report: &mut Report,
+    ) {
+        for agent in self.agents.list().into_iter().filter(|agent| !agent.revoked) {
+            let name = &agent.settings.name;
+            for &realm in realms {
+                let mut levels = agent.settings.scopes.iter().map(|it| it.level(realm, shelf));
+                if levels.any(|level| level == Some(model::Level::Write))
+                    && self.approvers.deciding(name, realm).is_empty()
+                {
+                    let remedy = format!(
+                        "Nobody can approve what agent {name} writes to it. Give an approver the {} realm.",
+                        wire_name(&realm)
+                    );
+                    report.add(check, Level::Warning, remedy);
+                }
+            }
+        }
+    }
 }

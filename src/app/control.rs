@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::folder::{self, Role};
-use super::{App, Error, Purpose};
+use super::{AccountRequest, App, Error, Purpose};
 use crate::audit::AuditFilter;
 use crate::config::{AgentSettings, Config};
 use crate::confirm::Approver;
@@ -52,6 +52,7 @@ pub enum Request {
     PairBridge(String),
     ListBridges,
     RemoveBridge(String),
+    Account(AccountRequest),
     Audit(AuditFilter),
     VerifyAudit,
     /// After the reply, the stream carries an MCP session.
@@ -75,7 +76,7 @@ pub async fn ask(config: &Config, request: Request) -> Result<Box<RawValue>, Err
             | Request::PairBridge(_)
             | Request::RemoveBridge(_)
             | Request::AddOwner(_)
-    );
+    ) || matches!(&request, Request::Account(request) if request.changes_state());
     let role = match changes_state {
         true => Some(folder::claim(&config.state_dir).await?),
         false => folder::connect(&config.state_dir).await.map(Role::Guest),
@@ -86,7 +87,11 @@ pub async fn ask(config: &Config, request: Request) -> Result<Box<RawValue>, Err
             Err(Error::Failed("Hearthgate is not running with these settings, so nothing is waiting. Start `hearthgate serve`".into()))
         }
         (_ownership, _) => {
-            let purpose = if matches!(request, Request::Call { .. }) { Purpose::Local } else { Purpose::Records };
+            let purpose = match &request {
+                Request::Call { .. } => Purpose::Local,
+                Request::Account(request) => request.purpose(),
+                _ => Purpose::Records,
+            };
             let app = App::open(config, purpose).await?;
             app.home.mirror.settled().await;
             let answer = app.answer(request).await;
@@ -197,6 +202,7 @@ impl App {
             Request::RemoveBridge(which) => {
                 raw(&json!({ "removed": self.bridges.hue()?.remove(&which, None).await? }))
             }
+            Request::Account(request) => raw(&self.answer_on_accounts(request).await?),
             Request::Audit(filter) => {
                 let rows = self.audit.read(filter, &self.home.mirror.zone()).await?;
                 raw(&std::collections::BTreeMap::from([("rows", rows)]))

@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::Purpose;
 use crate::config::{self, AgentSettings, ApproverSettings, Config, SettingsError};
 use crate::crypto::{self, Digest};
-use crate::vault::Vault;
+use crate::{tls, vault::Vault};
 
 pub(super) struct Credentials {
     pub home_assistant: Option<SecretString>,
@@ -36,6 +36,10 @@ impl Credentials {
             let token = home_assistant_token(config, settings, vault).await?;
             holders.add("Home Assistant".into(), Some(crypto::sha256(token.expose_secret())))?;
             found.home_assistant = Some(token);
+        }
+        for account in config.accounts.iter().filter(|_| purpose == Purpose::Network) {
+            config.password_of(account)?;
+            tls::client(account.ca_file.as_deref())?;
         }
         for agent in &config.agents {
             let holder = format!("agent \"{}\"", agent.name);

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{App, Error, Purpose, credentials::Credentials};
 use crate::access::AgentSummary;
-use crate::config::Config;
+use crate::config::{AgentSettings, Config, Permit};
 use crate::home::Health;
 use crate::model::{Realm, text};
 use crate::{store::Store, tls, vault::Vault};
@@ -66,7 +66,11 @@ async fn examine(config: &Config, probe: bool, report: &mut Report) -> Result<()
     )
     .await?;
     report.add("settings", Level::Ok, "The settings are valid, and every secret is there.");
-    if !app.bridges.any().await && config.home_assistant.is_none() && config.demo.is_none() {
+    if !app.bridges.any().await
+        && app.accounts.list().is_empty()
+        && config.home_assistant.is_none()
+        && config.demo.is_none()
+    {
         report.add(
             "sources",
             Level::Warning,
@@ -115,6 +119,7 @@ async fn examine(config: &Config, probe: bool, report: &mut Report) -> Result<()
             ),
         ),
     }
+    app.examine_accounts(probe, report).await;
     if probe {
         probe_house(&app, &agents, report).await?;
     }
@@ -160,7 +165,8 @@ async fn probe_house(app: &App, agents: &[AgentSummary], report: &mut Report) ->
             ),
         );
     }
-    for agent in agents.iter().map(|agent| &agent.settings) {
+    let at_home = |agent: &&AgentSettings| agent.scopes.iter().any(Permit::reads_home);
+    for agent in agents.iter().map(|agent| &agent.settings).filter(at_home) {
         let scope = app.agents.local(Some(&agent.name))?.scope()?;
         let view = mirror.view(&scope);
         let missing = text::listed(
@@ -190,7 +196,7 @@ impl Report {
         self.checks.iter().map(|check| check.status).max().unwrap_or(Level::Ok)
     }
 
-    fn add(&mut self, check: &str, status: Level, detail: impl Into<String>) {
+    pub(super) fn add(&mut self, check: &str, status: Level, detail: impl Into<String>) {
         self.checks.push(Check { check: check.to_owned(), status, detail: detail.into() });
     }
 }

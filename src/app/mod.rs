@@ -24,11 +24,12 @@ use crate::config::{Config, SettingsError};
 use crate::confirm::{Approvers, Book};
 use crate::home::{Home, Marks, Mirror};
 use crate::model::Refusal;
-use crate::shelves::Shelves;
+use crate::shelves::{Accounts, Means, Shelves};
 use crate::store::{Store, StoreError};
 use crate::tools::Tools;
 use crate::vault::Vault;
 use crate::writes::{Channels, Household, Writes};
+pub use accounts::AccountRequest;
 pub use control::{Request, ask};
 use credentials::Credentials;
 pub use doctor::{Level, doctor};
@@ -73,6 +74,7 @@ struct App {
     store: Store,
     vault: Vault,
     audit: Arc<Audit>,
+    accounts: Arc<Accounts>,
     agents: Agents,
     approvers: Arc<Approvers>,
     book: Arc<Book>,
@@ -128,12 +130,20 @@ impl App {
 
         let channels = Arc::new(Channels::default());
         let shelves = Arc::new(Shelves::default());
-        if purpose != Purpose::Records {
-            accounts::load(config, &vault, hub.as_ref(), &shelves)?;
-        }
         let (lifetimes, told) = (config.confirmations, channels.clone());
         let book =
             Book::new(store.clone(), audit.clone(), lifetimes, move |notice| told.tell(notice));
+        let for_calendars = hub.clone();
+        let means = Means {
+            store: store.clone(),
+            vault: vault.clone(),
+            audit: audit.clone(),
+            book: book.clone(),
+            shelves: shelves.clone(),
+            build: Box::new(move |account| providers::keeper(account, for_calendars.as_ref())),
+            lacks_hub: hub.is_none() && config.home_assistant.is_some(),
+        };
+        let accounts = Accounts::load(config, means).await?;
         let writes = Writes::new(book.clone(), home.clone(), shelves.clone(), channels.clone());
         let tools = Arc::new(Tools::new(home.clone(), shelves, writes.clone(), audit.clone()));
         let mirrored = home.clone();
@@ -142,6 +152,7 @@ impl App {
             store,
             vault,
             audit,
+            accounts,
             agents,
             approvers,
             book,

@@ -13,6 +13,7 @@ impl App {
     pub(super) fn web_parts(&self, http: &config::Http) -> web::Parts {
         web::Parts {
             http: http.clone(),
+            accounts: self.accounts.clone(),
             agents: self.agents.clone(),
             approvers: self.approvers.clone(),
             audit: self.audit.clone(),

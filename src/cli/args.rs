@@ -61,6 +61,9 @@ pub enum Command {
     /// Manage approvers' tokens
     #[command(subcommand)]
     Approver(ApproverCommand),
+    /// Manage calendar and mail accounts
+    #[command(subcommand)]
+    Account(super::account::AccountCommand),
     /// Pair Philips Hue bridges
     #[command(subcommand)]
     Hue(super::hue::HueCommand),

@@ -1,11 +1,13 @@
 //! The command line: arguments, output and exit codes.
 
+mod account;
 mod agent;
 mod args;
 mod demo;
 mod hue;
 mod init;
 mod output;
+mod preview;
 mod prompt;
 
 use std::path::Path;
@@ -50,6 +52,7 @@ async fn run(command: Command, path: &Path, output: &Output) -> Result<Exit, Err
         Command::Init(args) => return init::run(path, args, output).await,
         Command::Serve { stdio, agent } => return serve(load(path)?, stdio, agent).await,
         Command::Agent(command) => return agent::run(&load(path)?, path, command, output).await,
+        Command::Account(command) => return account::run(&load(path)?, command, output).await,
         Command::Hue(command) => return hue::run(&load(path)?, command, output).await,
         Command::Backup(step) => {
             let state_dir = load(path)?.state_dir;
@@ -150,20 +153,38 @@ fn tool_arguments(typed: Option<String>) -> Result<crate::tools::Arguments, Erro
 
 /// Shows a person at a terminal what they are about to approve, then asks who they are.
 async fn ask_approver(config: &Config, id: &str) -> Result<String, Error> {
-    if prompt::is_interactive() {
-        let inbox: serde_json::Value =
-            serde_json::from_str(app::ask(config, Request::Pending { token: None }).await?.get())
-                .unwrap_or_default();
-        let waiting =
-            inbox.get("confirmations").and_then(|list| list.as_array()).into_iter().flatten();
-        for write in
-            waiting.filter(|write| write.get("confirmation_id").is_some_and(|other| other == id))
-        {
-            let field = |key| write.get(key).and_then(|text| text.as_str()).unwrap_or_default();
-            eprintln!("{} asks: {}", field("agent"), field("preview"));
+    let ask_token = || prompt::secret("Approver's token").map(|it| it.expose_secret().to_owned());
+    if !prompt::is_interactive() {
+        return ask_token();
+    }
+    let shown = request_as_seen(config, id, None).await?;
+    shown.iter().for_each(|request| eprintln!("{request}"));
+    let token = ask_token()?;
+    // What a work request says is shown only now, so the token alone is not yet a yes.
+    let whole = request_as_seen(config, id, Some(token.clone())).await?;
+    if let Some(request) = whole.filter(|whole| Some(whole) != shown.as_ref()) {
+        eprintln!("{request}");
+        if !matches!(prompt::line("Approve it? [y/N]")?.to_lowercase().as_str(), "y" | "yes") {
+            return Err(Refusal::invalid("It was not approved, and still waits.").into());
         }
     }
-    Ok(prompt::secret("Approver's token")?.expose_secret().to_owned())
+    Ok(token)
+}
+
+async fn request_as_seen(
+    config: &Config,
+    id: &str,
+    token: Option<String>,
+) -> Result<Option<String>, Error> {
+    let inbox = app::ask(config, Request::Pending { token }).await?;
+    let inbox: serde_json::Value = serde_json::from_str(inbox.get()).unwrap_or_default();
+    let mut waiting =
+        inbox.get("confirmations").and_then(|list| list.as_array()).into_iter().flatten();
+    let write = waiting.find(|write| write.get("confirmation_id").is_some_and(|other| other == id));
+    Ok(write.map(|write| {
+        let field = |key| write.get(key).and_then(|text| text.as_str()).unwrap_or_default();
+        preview::wrapped(&format!("{} asks: {}", field("agent"), field("preview")))
+    }))
 }
 
 fn typed_id(id: &str) -> String {

@@ -7,6 +7,7 @@ use comfy_table::{ContentArrangement, Table, presets};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 
+use super::preview;
 use crate::app::Error;
 use crate::model::{Code, Status, text};
 
@@ -120,10 +121,14 @@ fn for_people(result: &Value) -> String {
     {
         let rows: Vec<_> =
             value.as_array().into_iter().flatten().filter_map(Value::as_object).collect();
-        match cell(value) {
+        match (cell(value), several_lines(value)) {
             _ if !rows.is_empty() => tables.push(table(&rows)),
-            text if text.is_empty() => {}
-            text => lines.push(format!("{key}: {text}")),
+            (text, _) if text.is_empty() => {}
+            (_, Some(long)) => {
+                let shown = if key == "preview" { preview::wrapped } else { preview::quoted };
+                lines.push(format!("{key}:\n{}", shown(long)));
+            }
+            (text, None) => lines.push(format!("{key}: {text}")),
         }
     }
     tables.extend(lines);
@@ -141,10 +146,21 @@ fn table(rows: &[&Map<String, Value>]) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     table.set_header(columns.iter().map(|column| column.to_uppercase()));
+    let mut below = String::new();
     for row in rows {
-        table.add_row(columns.iter().map(|column| row.get(*column).map(cell).unwrap_or_default()));
+        let id = row.get("confirmation_id").map(cell);
+        let long = id.zip(row.get("preview").and_then(several_lines));
+        table.add_row(columns.iter().map(|&column| match long {
+            Some(_) if column == "preview" => "below".to_owned(),
+            _ => row.get(column).map(cell).unwrap_or_default(),
+        }));
+        below.extend(long.map(|(id, long)| format!("\n\n{id}:\n{}", preview::wrapped(long))));
     }
-    table.trim_fmt()
+    table.trim_fmt() + &below
+}
+
+fn several_lines(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| text.contains('\n'))
 }
 
 fn cell(value: &Value) -> String {

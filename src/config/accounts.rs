@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use url::Url;
 
-use super::SettingsError;
 use super::check::{plain_name, require};
-use crate::model::{Realm, Realms, Shelf, text, wire_name};
+use super::{Config, SettingsError};
+use crate::model::{Level, Realm, Realms, Shelf, text, wire_name};
 
 /// Also the stored form of an account added by command or in the panel.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,17 +86,21 @@ impl Provider {
 }
 
 impl AccountSettings {
-    pub fn new(name: String, provider: Provider) -> Self {
-        let least = serde_json::json!({ "name": name, "provider": provider });
-        serde_json::from_value(least).expect("every other key is optional")
-    }
-
     pub fn login(&self) -> Option<&str> {
         self.username.as_deref().or(self.address.as_deref())
     }
 
     pub fn is_writable(&self) -> bool {
         !self.read_only && self.provider != Provider::Ical
+    }
+
+    /// The most that any agent can do with it.
+    pub fn most(&self) -> Level {
+        match self.provider {
+            _ if !self.is_writable() => Level::Read,
+            Provider::Imap if self.smtp_url.is_none() => Level::Draft,
+            _ => Level::Write,
+        }
     }
 
     /// The realm of each part of it. `None` stands for a part that has none.
@@ -168,6 +173,16 @@ impl AccountSettings {
             ("calendars", !self.calendars.is_empty()),
             ("default_calendar", self.default_calendar.is_some()),
         ]
+    }
+}
+
+impl Config {
+    pub fn password_of(
+        &self,
+        account: &AccountSettings,
+    ) -> Result<Option<SecretString>, SettingsError> {
+        let setting = format!("password_env of account \"{}\"", account.name);
+        account.password_env.as_deref().map(|variable| self.secret(variable, &setting)).transpose()
     }
 }
 

@@ -4,7 +4,9 @@ mod accounts;
 mod addon;
 mod check;
 mod file;
+mod new_account;
 mod people;
+mod presets;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
@@ -19,7 +21,9 @@ use url::Url;
 pub use accounts::{AccountSettings, Provider, parse_server_address};
 pub use addon::Addon;
 pub use file::{default_path, read_text};
+pub use new_account::NewAccount;
 pub use people::{AgentSettings, ApproverSettings, Permit, Satellites};
+pub use presets::{PRESETS, Preset};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

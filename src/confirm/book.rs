@@ -272,6 +272,19 @@ impl Book {
         .await;
     }
 
+    /// Ends the writes that wait for an account that is gone, before another can take its name.
+    pub async fn withdraw(self: &Arc<Self>, account: &str) {
+        for proposal in self.unspent() {
+            if proposal.action.errand.iter().any(|errand| errand.account == account) {
+                self.abandon(proposal, Status::Expired, "Its account was removed.".into()).await;
+            }
+        }
+    }
+
+    pub fn tell(&self, notice: Notice) {
+        (self.tell)(notice);
+    }
+
     /// Finds the write behind a token, if the token is this agent's and came with the same call.
     pub async fn present(
         &self,

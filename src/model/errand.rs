@@ -121,6 +121,10 @@ impl Errand {
                 .warnings
                 .insert(0, "This repeats a request that ran in the last 15 minutes.".into());
         }
+        let values = preview.fields.iter().map(|(_, value)| value);
+        if values.chain(&preview.body).any(|it| text::hides_something(it)) {
+            preview.warnings.push("It holds characters that cannot be seen.".into());
+        }
         preview.body.take_if(|body| reader == Reader::Record || body.trim().is_empty());
         preview.tidied()
     }

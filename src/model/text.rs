@@ -39,6 +39,18 @@ pub fn one_line(text: &str) -> String {
         .collect()
 }
 
+/// Whether it holds more than a reader is shown. Joiners and one selector are part of emoji.
+pub fn hides_something(text: &str) -> bool {
+    let is_selector = |c: &char| matches!(c, '\u{fe00}'..='\u{fe0f}');
+    let mut pairs = text.chars().zip(text.chars().skip(1));
+    pairs.any(|(a, b)| is_selector(&a) && is_selector(&b))
+        || text.chars().any(|c| match c {
+            '\u{200c}' | '\u{200d}' => false,
+            '\u{e0000}'..='\u{e01ef}' => true,
+            _ => is_invisible(c) || c.is_control() && !c.is_whitespace(),
+        })
+}
+
 /// A caller's words, short and safe enough to repeat in a message.
 pub fn quoted(text: &str) -> String {
     let short: String = text.chars().take(80).collect();

@@ -186,12 +186,7 @@ pub(super) fn level(
     account: &AccountSettings,
     realm: Option<Realm>,
 ) -> Option<Level> {
-    let most = match account.provider.shelf() {
-        _ if !account.is_writable() => Level::Read,
-        Shelf::Mail if account.smtp_url.is_none() => Level::Draft,
-        _ => Level::Write,
-    };
-    scope.level(realm, account.provider.shelf()).map(|level| level.min(most))
+    scope.level(realm, account.provider.shelf()).map(|level| level.min(account.most()))
 }
 
 fn out_of_reach(account: &AccountSettings, wanted: Level) -> Refusal {

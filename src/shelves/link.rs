@@ -171,7 +171,7 @@ impl Link {
 
     fn stopped(&self, why: &str) -> Refusal {
         let message = format!(
-            "{} cannot be used: {why}. Tell the user; `hearthgate doctor --probe` says more.",
+            "{} cannot be used: {why}. Tell the user; its owner can test it in the panel, or with `hearthgate account test`.",
             self.name
         );
         Refusal { retryable: false, ..Refusal::new(Code::SourceUnavailable, message) }

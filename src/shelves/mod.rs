@@ -2,8 +2,11 @@
 //!
 //! An account is reached only through a [`Desk`], which shows what one scope may see.
 
+mod accounts;
 mod desk;
 mod link;
+mod sealed;
+mod summary;
 
 // Calendar
 
@@ -22,8 +25,10 @@ use crate::access::{Allowed, Scope};
 use crate::config::AccountSettings;
 use crate::confirm::Confirmed;
 use crate::model::{Action, Code, Errand, Level, Refusal, Shelf, StepResult};
+pub use accounts::{Accounts, Means};
 pub use desk::{Access, Desk, Grant, gather};
 pub use link::{Fault, Link, Standing};
+pub use summary::{AccountSummary, State};
 
 /// One account's connection and cache. Building it does no I/O, and dropping it ends all its work.
 pub trait Keeper: Any + Send + Sync {
@@ -51,9 +56,9 @@ pub struct Account {
 }
 
 #[derive(Clone)]
-pub struct Entry {
-    pub account: Arc<Account>,
-    pub keeper: Arc<dyn Keeper>,
+struct Entry {
+    account: Arc<Account>,
+    keeper: Arc<dyn Keeper>,
 }
 
 #[derive(Default)]
@@ -64,14 +69,14 @@ pub struct Shelves {
 
 impl Shelves {
     /// Takes the place of an account of the same name.
-    pub fn put(&self, entry: Entry) {
+    fn put(&self, entry: Entry) {
         let mut entries = self.entries.write();
         entries.retain(|old| !old.is_named(&entry.account.settings.name));
         entries.push(entry);
         self.changed.send_replace(());
     }
 
-    pub fn remove(&self, name: &str) {
+    fn remove(&self, name: &str) {
         self.entries.write().retain(|entry| !entry.is_named(name));
         self.changed.send_replace(());
     }
@@ -79,11 +84,6 @@ impl Shelves {
     /// Is marked whenever an account comes or goes.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
-    }
-
-    /// How an account is doing, for whoever manages it.
-    pub fn standing(&self, name: &str) -> Option<Standing> {
-        self.named(name).map(|entry| entry.account.link.standing())
     }
 
     /// Whether this scope has any account at this level.

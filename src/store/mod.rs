@@ -1,5 +1,6 @@
 //! SQLite: the file, its migrations and all SQL. Callers get typed rows and never see the driver.
 
+mod accounts;
 mod agents;
 mod approvers;
 mod audit;
@@ -105,6 +106,13 @@ pub enum Survives {
 pub struct Db(Connection);
 
 impl Db {
+    /// Empties the write-ahead log, which still holds what was just deleted.
+    pub fn scrub(&mut self) {
+        if let Err(error) = self.0.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
+            tracing::warn!("a deleted, sealed secret may stay on the disk for a while: {error}");
+        }
+    }
+
     pub fn read<T>(
         &mut self,
         job: impl FnOnce(&Tx) -> Result<T, StoreError>,

@@ -15,6 +15,7 @@ use crate::audit::Audit;
 use crate::config;
 use crate::confirm::Approvers;
 use crate::home::Marks;
+use crate::shelves::Accounts;
 use crate::tools::Tools;
 use crate::writes::{Channels, Household, Writes};
 pub use clients::{ClientSettings, client_settings};
@@ -23,6 +24,7 @@ pub use panel::Bridges;
 pub struct Parts {
     /// The port that agents connect to.
     pub http: config::Http,
+    pub accounts: Arc<Accounts>,
     pub agents: Agents,
     pub approvers: Arc<Approvers>,
     pub audit: Arc<Audit>,

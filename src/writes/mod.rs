@@ -215,16 +215,6 @@ impl Writes {
         })
     }
 
-    /// Ends the writes that wait for an account, which is about to go or to change.
-    pub async fn withdraw(&self, account: &str) {
-        for proposal in self.book.unspent() {
-            if proposal.action.errand.iter().any(|it| it.account.eq_ignore_ascii_case(account)) {
-                let why = "Its account was removed or changed.".into();
-                self.book.abandon(proposal, Status::Expired, why).await;
-            }
-        }
-    }
-
     /// Ends the writes that are waiting, and completes when none is running.
     pub async fn stop(&self) {
         self.channels.close();

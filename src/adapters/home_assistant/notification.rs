@@ -9,6 +9,9 @@ use crate::model::{Realm, Realms, Receipt, Status};
 
 /// In characters: about what a phone shows of a notification beside its buttons.
 const FITS: usize = 180;
+/// For a preview of several lines: the rows of an opened notification, and the characters in each.
+const ROWS: usize = 10;
+const ROW: usize = 45;
 const APPROVE: &str = "HEARTHGATE_APPROVE";
 const DENY: &str = "HEARTHGATE_DENY";
 
@@ -37,12 +40,15 @@ impl Card {
     /// A notification passes through Apple's or Google's servers, so one about work says nothing.
     pub fn new(realms: Realms, agent: &str, preview: &str) -> Self {
         let text = format!("{agent} asks: {preview}");
-        match () {
-            _ if realms.contains(Realm::Work) => {
-                Self { text: "A work request is waiting.".into(), is_whole: false }
+        if realms.contains(Realm::Work) {
+            return Self { text: "A work request is waiting.".into(), is_whole: false };
+        }
+        let rows: usize = text.lines().map(|line| line.chars().count().div_ceil(ROW)).sum();
+        match if text.contains('\n') { rows <= ROWS } else { text.chars().count() <= FITS } {
+            true => Self { text, is_whole: true },
+            false => {
+                Self { text: text.chars().take(FITS).chain(['…']).collect(), is_whole: false }
             }
-            _ if text.chars().count() <= FITS => Self { text, is_whole: true },
-            _ => Self { text: text.chars().take(FITS).chain(['…']).collect(), is_whole: false },
         }
     }
 
@@ -116,8 +122,9 @@ pub fn status_words(realms: Realms, receipt: &Receipt) -> String {
     }
     let mut notes = receipt.results.iter().filter(|result| result.status != Status::Done);
     let note = notes.find_map(|result| result.note.as_deref()).unwrap_or_default();
-    let preview: String = receipt.preview.chars().take(FITS).collect();
-    let cut = if preview.len() < receipt.preview.len() { "…" } else { "" };
+    let headline = receipt.preview.lines().next().unwrap_or_default();
+    let preview: String = headline.chars().take(FITS).collect();
+    let cut = if preview.len() < headline.len() { "…" } else { "" };
     format!("{status}: {preview}{cut} {note}").trim_end().to_owned()
 }
 

@@ -30,6 +30,8 @@ const TIME_PER_LETTER: Duration = Duration::from_millis(80);
 const LATE_ANSWER: Duration = Duration::from_secs(60 * 60);
 /// Writes of one turn go in their order, but a slow blind must not make the next one expire.
 const HEAD_START: Duration = Duration::from_secs(2);
+/// A mail can wait for an hour, but nobody waits in the room that long.
+const STILL_THERE: Duration = Duration::from_secs(15 * 60);
 
 type Proposals = Vec<Arc<Proposal>>;
 
@@ -87,15 +89,18 @@ impl Channel for Voice {
         let satellites = session.replica.lock().satellites.clone();
         let satellite = satellites.in_turn()?;
         let someone = listener(scope, action, &satellite)?;
-        let can_approve = satellite.can_ask() && someone.may_approve(scope.caller().name(), action);
+        let language = Language::of(&session.replica.lock().language);
+        // A mail that cannot be read aloud needs another channel from the start.
+        let can_approve = satellite.can_ask()
+            && someone.may_approve(scope.caller().name(), action)
+            && (action.errand.is_none() || language.question(&[action]).is_some());
         if !can_approve && !satellite.can_announce() {
             return None;
         }
         let take_over = Box::new(move |proposal: Arc<Proposal>| {
             let room = self.rooms.lock().entry(satellite.id.clone()).or_default().clone();
             if room.gather(proposal) {
-                let tag = session.replica.lock().language.clone();
-                let (language, socket) = (Language::of(&tag), session.socket.clone());
+                let socket = session.socket.clone();
                 let exchange =
                     Exchange { voice: self, room, satellite, satellites, socket, language };
                 tokio::spawn(Arc::new(exchange).run());
@@ -220,10 +225,11 @@ impl Exchange {
 
     /// Someone may be waiting in the room for an answer from elsewhere, but not for an expiry.
     async fn follow(self: Arc<Self>, proposal: Arc<Proposal>) {
-        proposal.until(|stage| matches!(stage, Stage::Ended(..))).await;
+        let ended = proposal.until(|stage| matches!(stage, Stage::Ended(..)));
+        let is_awaited = tokio::time::timeout(STILL_THERE, ended).await.is_ok();
         self.room.followed.lock().retain(|id| *id != proposal.id);
         let decided_aloud = proposal.stage().approver().is_some_and(|by| by.person().is_none());
-        if proposal.receipt().status != Status::Expired && !decided_aloud {
+        if is_awaited && proposal.receipt().status != Status::Expired && !decided_aloud {
             self.announce_outcome(&vec![proposal]).await;
         }
     }

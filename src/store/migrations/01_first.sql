@@ -14,6 +14,12 @@ CREATE TABLE approvers (
     token_hash BLOB
 ) STRICT;
 
+-- Accounts added by command or in the panel.
+CREATE TABLE accounts (
+    name TEXT PRIMARY KEY COLLATE NOCASE,
+    settings TEXT NOT NULL
+) STRICT;
+
 CREATE TABLE choices (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL

@@ -14,7 +14,9 @@ function countDown() {
   for (const card of cards()) {
     const left = Math.max(0, Math.round((deadlines.get(card.id) - Date.now()) / 1000));
     const timer = card.querySelector("[role=timer]");
-    timer.textContent = left ? `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")} left` : "Expired";
+    const [hours, minutes] = [Math.floor(left / 3600), Math.floor(left / 60) % 60];
+    const time = hours ? `${hours} h ${minutes} min` : `${minutes}:${String(left % 60).padStart(2, "0")}`;
+    timer.textContent = left ? `${time} left` : "Expired";
     timer.classList.toggle("soon", left <= 20);
   }
 }

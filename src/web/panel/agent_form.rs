@@ -6,7 +6,7 @@ use super::fields::Fields;
 use super::page::{Choice, choices};
 use super::visit::Managing;
 use crate::config::{AgentSettings, Permit, Satellites};
-use crate::model::{Realm, Refusal, text};
+use crate::model::{Realm, Refusal, Shelf, text, wire_name};
 
 pub struct Preset {
     pub scope: &'static str,
@@ -31,13 +31,13 @@ static PRESETS: [Preset; 4] = [
     Preset {
         scope: "family",
         title: "Family",
-        hint: "The home, and everything in the family realm.",
+        hint: "The home, and the family's calendars and mail.",
         realm: Some(Realm::Family),
     },
     Preset {
         scope: "work",
         title: "Work",
-        hint: "The home, and everything in the work realm.",
+        hint: "The home, and the work calendars and mail.",
         realm: Some(Realm::Work),
     },
 ];
@@ -85,6 +85,10 @@ impl AgentForm {
             labels: offer(labels, &settings.labels),
             satellites,
         }
+    }
+
+    pub fn voice_approves(&self, shelf: &str) -> bool {
+        self.settings.voice_approves.iter().any(|allowed| wire_name(allowed) == shelf)
     }
 
     pub fn is_narrowed(&self) -> bool {
@@ -135,6 +139,10 @@ pub fn read(fields: &Fields, old: Option<&AgentSettings>) -> (AgentSettings, Res
         calls_per_minute,
         only_from,
         token_in_url: fields.has("token_in_url"),
+        voice_approves: Shelf::ALL
+            .into_iter()
+            .filter(|it| fields.has(&format!("voice_{}", wire_name(it))))
+            .collect(),
         client_prompt: fields.has("client_prompt"),
         satellites: Satellites(fields.all("satellites")),
         areas: fields.all("areas"),

@@ -113,7 +113,7 @@ impl Row {
             label: label(&entry.event),
             event: entry.event,
             technical: entry.detail.starts_with(['{', '[']),
-            detail: text::one_line(&entry.detail),
+            detail: entry.detail.lines().map(text::one_line).collect::<Vec<_>>().join("\n"),
             parties: [entry.agent, person, repeats].into_iter().flatten().collect(),
             write_id: entry.write_id,
         }

@@ -2,6 +2,7 @@
 
 use askama::Template;
 
+use super::accounts;
 use super::page::{Answer, Frame};
 use super::visit::Managing;
 use crate::home::Health;
@@ -14,6 +15,7 @@ struct Connections {
     sources: Vec<(&'static str, Health)>,
     /// Absent without Home Assistant.
     bypasses: Option<Result<Vec<String>, String>>,
+    accounts: Vec<accounts::Row>,
     satellites: Vec<String>,
     /// Each approver with a phone, that phone, and whether Home Assistant is known to lack it.
     phones: Vec<(String, String, bool)>,
@@ -41,6 +43,7 @@ pub(super) async fn show(visit: Managing) -> Answer {
     Ok(visit.frame("connections", "Connections").render(|frame| Connections {
         frame,
         sources,
+        accounts: accounts::rows(&visit),
         bypasses: panel.household.is_some().then_some(bypasses),
         satellites: panel.satellites().iter().map(|(_, name)| text::one_line(name)).collect(),
         phones: phones.collect(),

@@ -4,6 +4,7 @@
 //! ingress prefix. A handler reaches the gate only through a [`Visit`], which exists once the
 //! visitor is known and a form's CSRF token is checked.
 
+mod accounts;
 mod agent_form;
 mod agents;
 mod audit;
@@ -131,6 +132,12 @@ fn router(parts: Parts, entrance: Entrance) -> Router {
             .route("/device", get(devices::show))
             .route("/mark", post(devices::mark))
             .route("/grant", post(devices::grant))
+            .route("/accounts", get(accounts::list))
+            .route("/account", get(accounts::show))
+            .route("/add-account", get(accounts::form).post(accounts::add))
+            .route("/test-account", post(accounts::test))
+            .route("/account-password", post(accounts::set_password))
+            .route("/remove-account", post(accounts::remove))
             .route("/approvers", get(people::list))
             .route("/approver", get(people::show).post(people::save))
             .route("/approver-token", post(people::issue_token))

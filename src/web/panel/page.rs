@@ -64,6 +64,7 @@ impl Visit {
                 menu.extend([
                     ("agents", "Agents"),
                     ("devices", "Devices"),
+                    ("accounts", "Accounts"),
                     ("approvers", "Approvers"),
                     ("connections", "Connections"),
                 ]);
@@ -117,6 +118,10 @@ fn said(key: &str) -> Option<&'static str> {
         "saved" => "Saved.",
         "revoked" => "The agent's token is ended, and its connections are closed.",
         "removed" => "The approver is removed.",
+        "account_added" => "It works, and agents of its realm can now read it.",
+        "account_removed" => {
+            "The account is removed, with its password and all that was read from it."
+        }
         "paired" => "The bridge is paired.",
         "unpaired" => "The bridge is removed.",
         "sent" => "Home Assistant took the test. Look at the phone to see that it arrived.",

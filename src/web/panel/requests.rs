@@ -11,7 +11,7 @@ use super::trial::{TRIALS, Trial};
 use super::visit::Visit;
 use crate::confirm::{Proposal, Stage};
 use crate::home::Health;
-use crate::model::{Reader, Refusal, Status, text, wire_name};
+use crate::model::{Preview, Reader, Refusal, Status, text, wire_name};
 use crate::store::WriteRow;
 
 const MAX_CARDS: usize = 50;
@@ -52,7 +52,7 @@ pub struct Board {
 struct Card {
     id: String,
     agent: String,
-    preview: String,
+    preview: Preview,
     opening: bool,
     seconds: u64,
 }
@@ -158,9 +158,23 @@ impl Card {
         Self {
             id: proposal.id.clone(),
             agent: proposal.caller.name().to_owned(),
-            preview: proposal.action.preview(Reader::Approver),
+            preview: match &proposal.action.errand {
+                Some(errand) => errand.preview(Reader::Approver),
+                None => Preview {
+                    headline: proposal.action.preview(Reader::Approver),
+                    ..Preview::default()
+                },
+            },
             opening: proposal.action.is_opening(),
             seconds: proposal.deadline.saturating_duration_since(Instant::now()).as_secs(),
+        }
+    }
+
+    /// As the page's script shows it.
+    fn time_left(&self) -> String {
+        match (self.seconds / 3600, self.seconds / 60 % 60, self.seconds % 60) {
+            (0, minutes, seconds) => format!("{minutes}:{seconds:02}"),
+            (hours, minutes, _) => format!("{hours} h {minutes} min"),
         }
     }
 }
@@ -187,7 +201,7 @@ impl Outcome {
             id: receipt.confirmation_id,
             status: wire_name(&receipt.status),
             label,
-            preview: receipt.preview,
+            preview: receipt.preview.lines().next().unwrap_or_default().to_owned(),
             note: text::one_line(&note),
             agent,
             approver,

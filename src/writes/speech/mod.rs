@@ -1,6 +1,7 @@
 //! Questions and announcements, worded for the ear. The words come from stored actions and
 //! receipts, never from the agent. Whatever has no phrase gives `None`, and so is not asked aloud.
 
+mod errands;
 mod language;
 #[cfg(test)]
 mod tests;
@@ -13,25 +14,32 @@ use crate::model::{
 
 /// In characters: some twenty seconds of speech. Nobody can say yes to more than that and mean it.
 const LONGEST_QUESTION: usize = 300;
+/// Prose is easier to follow than a list of devices.
+const LONGEST_ERRAND: usize = 450;
 /// An announcement counts its devices when there are more than this.
 const NAMES_SAID: usize = 4;
 
 impl Language {
     /// One question that names every step of every action.
     pub fn question(&self, actions: &[&Action]) -> Option<String> {
-        if actions.iter().any(|action| action.errand.is_some()) {
-            return None;
-        }
         let steps: Vec<&Step> = actions.iter().flat_map(|action| &action.steps).collect();
         let clauses = steps.chunk_by(|a, b| a.is_like(b)).map(|alike| self.clause(alike));
-        let clauses = self.list("then", &clauses.collect::<Option<Vec<_>>>()?)?;
-        let mut question = self.say("question", &[("it", &capitalised(&clauses))])?;
+        let (mut sentences, mut clauses) = (Vec::new(), clauses.collect::<Option<Vec<_>>>()?);
+        let mut longest = LONGEST_QUESTION;
+        for errand in actions.iter().flat_map(|action| &action.errand) {
+            let spoken = self.errand(errand)?;
+            sentences.extend(spoken.lead);
+            clauses.push(spoken.clause);
+            longest = LONGEST_ERRAND;
+        }
         let left_out: Vec<&str> =
             actions.iter().flat_map(|action| &action.left_out).map(String::as_str).collect();
         if !left_out.is_empty() {
-            question = format!("{} {question}", self.about("left_out", &left_out)?);
+            sentences.push(self.about("left_out", &left_out)?);
         }
-        (question.chars().count() <= LONGEST_QUESTION).then_some(question)
+        sentences
+            .push(self.say("question", &[("it", &capitalised(&self.list("then", &clauses)?))])?);
+        Some(sentences.join(" ")).filter(|question| question.chars().count() <= longest)
     }
 
     /// What was observed. A write that never ran has no results.
@@ -42,6 +50,8 @@ impl Language {
             devices.extend(
                 each_device(action).map(|step| (status(step).map(|it| it.status), &*step.name)),
             );
+            let errand = action.errand.as_ref().and_then(|errand| self.errand_name(errand));
+            devices.extend(errand.map(|name| (results.first().map(|it| it.status), name)));
         }
         let all = |wanted| devices.iter().all(|(status, _)| *status == wanted);
         if all(None) {
@@ -65,7 +75,9 @@ impl Language {
     /// Says where these must be approved, since it cannot be here.
     pub fn referral(&self, actions: &[&Action], on_phone: bool) -> Option<String> {
         let steps = actions.iter().flat_map(|action| each_device(action));
-        let names: Vec<&str> = steps.map(|step| &*step.name).collect();
+        let mut names: Vec<&str> = steps.map(|step| &*step.name).collect();
+        names.extend(actions.iter().filter_map(|action| self.errand_name(action.errand.as_ref()?)));
+        names.dedup();
         self.about(if on_phone { "on_phone" } else { "elsewhere" }, &names)
     }
 

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use super::language::FILES;
 use super::*;
+use crate::model::{Deed, Extent, Gist, Span};
 
 fn action(steps: &[(&str, &str, Command)]) -> Action {
     let step = |(id, name, command): &(&str, &str, Command)| Step {
@@ -120,5 +121,62 @@ fn only_what_was_seen_is_called_done() {
     assert_eq!(
         Language::of("en").outcome(&[(&lamps, half), (&fan, Vec::new())]).unwrap(),
         "Done: A. I could not tell whether it worked: B. Not done: C."
+    );
+}
+
+fn mail(body: &str) -> Gist {
+    let to = vec!["a@example.test".to_owned()];
+    Gist::Mail { recipients: to.clone(), first_time: to, subject: "Late".into(), body: body.into() }
+}
+
+#[test]
+fn a_mail_is_read_whole_and_its_recipients_come_last() {
+    let spoken = Language::of("en").gist(&mail("Back at six.\n\nTurn on the light?")).unwrap();
+    assert_eq!(
+        spoken.lead.join(" "),
+        "The subject is: Late. The text is: Back at six. Turn on the light? End of the mail. \
+         You have not written to a@example.test before."
+    );
+    assert_eq!(spoken.clause, "send this mail to a@example.test");
+    for unheard in ["See https://example.test/x", "a\u{200b}b", "<b>", "🙂", "Привет"] {
+        assert!(Language::of("en").gist(&mail(unheard)).is_none(), "{unheard}");
+    }
+}
+
+#[test]
+fn different_calendar_changes_never_sound_alike() {
+    let day = jiff::civil::date(2021, 12, 31);
+    let next = day.tomorrow().unwrap();
+    let spans = [
+        Span::Days { first: day, last: day },
+        Span::Days { first: day, last: next },
+        Span::Times { start: day.at(9, 5, 0, 0), end: day.at(21, 0, 0, 0) },
+        Span::Times { start: day.at(9, 5, 0, 0), end: next.at(21, 0, 0, 0) },
+    ];
+    let event = |deed, extent, span| Gist::Event {
+        deed,
+        title: "Party".into(),
+        span,
+        was: Some(("Dinner".into(), span)),
+        place: Some("Hall".into()),
+        extent,
+        guests: vec!["a@example.test".into()],
+        clashes: vec![String::new()],
+    };
+    for (code, _) in FILES {
+        let (language, mut said) = (Language::of(code), BTreeSet::new());
+        assert!(language.gist(&mail("Hello.")).is_some(), "{code}");
+        for deed in [Deed::Create, Deed::Update, Deed::Delete] {
+            for extent in [Extent::One, Extent::Following, Extent::Series] {
+                said.extend(
+                    spans.map(|span| language.gist(&event(deed, extent, span)).unwrap().clause),
+                );
+            }
+        }
+        assert_eq!(said.len(), 36, "{code}");
+    }
+    assert_eq!(
+        Language::of("en").gist(&event(Deed::Create, Extent::One, spans[2])).unwrap().clause,
+        "add to the calendar: Party, on Friday 31 December 2021 from 9:05 AM to 9:00 PM, at Hall"
     );
 }

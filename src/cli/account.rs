@@ -1,0 +1,152 @@
+//! `account add|list|test|password|remove`.
+
+use std::path::{PathBuf, absolute};
+
+use clap::{ArgGroup, Args, Subcommand};
+use secrecy::ExposeSecret;
+
+use super::output::{Exit, Output};
+use super::prompt;
+use crate::app::{self, AccountRequest, Error, Request};
+use crate::config::{self, Config, NewAccount, Preset};
+use crate::model::{Realm, Shelf, by_wire_name};
+
+#[derive(Subcommand)]
+pub enum AccountCommand {
+    /// Test a calendar or mailbox, and add it. Asks for its password, which goes in the vault
+    Add(Box<Typed>),
+    /// List the accounts
+    List,
+    /// Sign in to an account once, even if its password was refused
+    Test { name: String },
+    /// Test a new password, and keep it
+    Password {
+        name: String,
+        #[command(flatten)]
+        password: Password,
+    },
+    /// Forget an account, its secrets and all that was read from it
+    Remove { name: String },
+}
+
+#[derive(Args)]
+pub struct Password {
+    /// Read the password from this environment variable, once
+    #[arg(long, value_name = "VARIABLE")]
+    password_env: Option<String>,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("whose").args(["realm", "no_realm"]).required(true)))]
+pub struct Typed {
+    name: String,
+    /// icloud, gmail, fastmail, nextcloud, imap, caldav, ical or home_assistant
+    #[arg(long, value_parser = Preset::named)]
+    provider: &'static Preset,
+    /// family or work. Only agents of that realm reach it
+    #[arg(long, value_parser = by_wire_name::<Realm>)]
+    realm: Option<Realm>,
+    /// Keep it from every named agent: only `call` and stdio with no --agent read it
+    #[arg(long)]
+    no_realm: bool,
+    /// calendar or mail, for a provider that has both. Repeat it for both
+    #[arg(long = "shelf", value_name = "SHELF", value_delimiter = ',', value_parser = by_wire_name::<Shelf>)]
+    shelves: Vec<Shelf>,
+    /// No agent may write to it, or save a draft
+    #[arg(long)]
+    read_only: bool,
+    /// Its mail address
+    #[arg(long)]
+    address: Option<String>,
+    /// [default: the address]
+    #[arg(long)]
+    username: Option<String>,
+    #[command(flatten)]
+    password: Password,
+    /// Shown beside the address on mail that it sends
+    #[arg(long, value_name = "NAME")]
+    display_name: Option<String>,
+    #[arg(long, value_name = "URL")]
+    imap_url: Option<String>,
+    #[arg(long, value_name = "URL")]
+    smtp_url: Option<String>,
+    /// Of a CalDAV server or a feed
+    #[arg(long)]
+    url: Option<String>,
+    /// Of an iCalendar file
+    #[arg(long, value_name = "FILE")]
+    path: Option<PathBuf>,
+    /// A calendar of Home Assistant
+    #[arg(long, value_name = "ID")]
+    entity: Option<String>,
+    /// Read only the calendars named so, each in its realm. Repeat it for several
+    #[arg(long = "calendar", value_name = "NAME=REALM", value_parser = calendar)]
+    calendars: Vec<(String, Realm)>,
+    /// Where new events go
+    #[arg(long, value_name = "NAME")]
+    default_calendar: Option<String>,
+    /// Also trust the certificates in this file
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+pub async fn run(config: &Config, command: AccountCommand, output: &Output) -> Result<Exit, Error> {
+    let request = match command {
+        AccountCommand::Add(typed) => typed.request()?,
+        AccountCommand::List => AccountRequest::List,
+        AccountCommand::Test { name } => AccountRequest::Test(name),
+        AccountCommand::Password { name, password } => {
+            AccountRequest::SetPassword { name, password: password.read()? }
+        }
+        AccountCommand::Remove { name } => AccountRequest::Remove(name),
+    };
+    let answer = app::ask(config, Request::Account(request)).await?;
+    output.show(&answer)?;
+    Ok(Exit::for_result(&answer))
+}
+
+impl Typed {
+    fn request(self) -> Result<AccountRequest, Error> {
+        let new = NewAccount {
+            name: self.name,
+            realm: self.realm,
+            shelves: self.shelves,
+            read_only: self.read_only,
+            address: self.address,
+            username: self.username,
+            display_name: self.display_name,
+            imap_url: self.imap_url,
+            smtp_url: self.smtp_url,
+            url: self.url,
+            // The server has another working folder.
+            path: self.path.map(absolute).transpose()?,
+            entity: self.entity,
+            calendars: self.calendars,
+            default_calendar: self.default_calendar,
+            ca_file: self.ca_file.map(absolute).transpose()?,
+        };
+        let accounts = new.settings(self.provider)?;
+        let is_named = self.password.password_env.is_some();
+        let signs_in = is_named || accounts.iter().any(|account| account.login().is_some());
+        if signs_in && !is_named && prompt::is_interactive() {
+            eprintln!("{}", self.provider.help);
+        }
+        let password = signs_in.then(|| self.password.read()).transpose()?;
+        Ok(AccountRequest::Add { accounts, password })
+    }
+}
+
+impl Password {
+    fn read(&self) -> Result<String, Error> {
+        let password = match &self.password_env {
+            Some(variable) => config::secret_from_env(variable, "--password-env")?,
+            None => prompt::secret("The password")?,
+        };
+        Ok(password.expose_secret().to_owned())
+    }
+}
+
+fn calendar(typed: &str) -> Result<(String, Realm), String> {
+    let (name, realm) = typed.rsplit_once('=').ok_or("expected such as Home=family")?;
+    Ok((name.trim().to_owned(), by_wire_name(realm)?))
+}

@@ -1,0 +1,132 @@
+//! Mail and calendar writes, worded for the ear.
+
+use jiff::civil::{Date, DateTime};
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::Language;
+use crate::model::{Deed, Errand, Extent, Gist, Shelf, Span};
+
+/// An errand as part of a question.
+pub(super) struct Spoken {
+    /// Whole sentences, said first. An agent's prose is in these, so it never has the last word.
+    pub lead: Vec<String>,
+    pub clause: String,
+}
+
+impl Language {
+    pub(super) fn errand(&self, errand: &Errand) -> Option<Spoken> {
+        let mut spoken = self.gist(&errand.change.described().gist()?)?;
+        if errand.repeats {
+            spoken.lead.insert(0, self.say("repeats", &[])?);
+        }
+        Some(spoken)
+    }
+
+    /// What an announcement calls it. It says nothing of its content.
+    pub(super) fn errand_name(&self, errand: &Errand) -> Option<&str> {
+        let key = match errand.shelf() {
+            Shelf::Mail => "the_mail",
+            Shelf::Calendar => "the_calendar_change",
+        };
+        self.phrases.get(key).map(String::as_str)
+    }
+
+    pub(super) fn gist(&self, gist: &Gist) -> Option<Spoken> {
+        let mut lead = Vec::new();
+        let clause = match gist {
+            Gist::Mail { recipients, first_time, subject, body } => {
+                let (subject, body) = (audible(subject)?, audible(body)?);
+                lead.push(self.say("mail_says", &[("subject", &subject), ("body", &body)])?);
+                self.mention(&mut lead, "first_time", first_time)?;
+                self.say("send_mail", &[("it", &self.all_of(recipients)?)])?
+            }
+            Gist::Event { deed, title, span, was, place, extent, guests, clashes } => {
+                let other = self.say("busy_time", &[])?;
+                let named = |title: &String| if title.is_empty() { &other } else { title }.clone();
+                self.mention(&mut lead, "clashes", &clashes.iter().map(named).collect::<Vec<_>>())?;
+                self.mention(&mut lead, "guests", guests)?;
+                let mut it = self.event(title, *span)?;
+                if let Some(place) = place {
+                    it = self.say("at_place", &[("it", &it), ("place", &audible(place)?)])?;
+                }
+                let clause = match (deed, was) {
+                    (Deed::Create, _) => self.say("add_event", &[("it", &it)]),
+                    (Deed::Delete, _) => self.say("delete_event", &[("it", &it)]),
+                    (Deed::Update, was) => {
+                        let was =
+                            was.as_ref().and_then(|(title, span)| self.event(title, *span))?;
+                        self.say("change_event", &[("was", &was), ("it", &it)])
+                    }
+                }?;
+                match extent {
+                    Extent::One => clause,
+                    Extent::Following => self.say("and_following", &[("it", &clause)])?,
+                    Extent::Series => self.say("whole_series", &[("it", &clause)])?,
+                }
+            }
+        };
+        Some(Spoken { lead, clause })
+    }
+
+    fn mention(&self, lead: &mut Vec<String>, key: &str, items: &[String]) -> Option<()> {
+        if !items.is_empty() {
+            lead.push(self.say(key, &[("it", &self.all_of(items)?)])?);
+        }
+        Some(())
+    }
+
+    fn all_of(&self, items: &[String]) -> Option<String> {
+        self.list("and", &items.iter().map(|item| audible(item)).collect::<Option<Vec<_>>>()?)
+    }
+
+    fn event(&self, title: &str, span: Span) -> Option<String> {
+        let clock = self.phrases.get("clock")?;
+        let time = |at: DateTime| jiff::fmt::strtime::format(clock, at).ok();
+        let moment = |at: DateTime| {
+            self.say("at_time", &[("day", &self.day(at.date())?), ("time", &time(at)?)])
+        };
+        let when = match span {
+            Span::Days { first, last } if first == last => {
+                self.say("all_day", &[("day", &self.day(first)?)])
+            }
+            Span::Days { first, last } => {
+                self.say("from_to", &[("start", &self.day(first)?), ("end", &self.day(last)?)])
+            }
+            Span::Times { start, end } if start.date() == end.date() => {
+                let day = self.day(start.date())?;
+                self.say("on_day", &[("day", &day), ("start", &time(start)?), ("end", &time(end)?)])
+            }
+            Span::Times { start, end } => {
+                self.say("from_to", &[("start", &moment(start)?), ("end", &moment(end)?)])
+            }
+        }?;
+        Some(format!("{}, {when}", audible(title)?))
+    }
+
+    /// The year is said when it is not this one: models often get it wrong.
+    fn day(&self, date: Date) -> Option<String> {
+        let nth = |key: &str, place: i8| {
+            self.phrases.get(key)?.split(' ').nth(usize::try_from(place).ok()?)
+        };
+        let weekday = nth("weekdays", date.weekday().to_monday_zero_offset())?;
+        let (month, number) = (nth("months", date.month() - 1)?, date.day().to_string());
+        let day =
+            self.say("day", &[("weekday", weekday), ("number", &number), ("month", month)])?;
+        match date.year() == TimeZone::UTC.to_datetime(Timestamp::now()).year() {
+            true => Some(day),
+            false => self.say("in_year", &[("day", &day), ("year", &date.year().to_string())]),
+        }
+    }
+}
+
+/// `None` if a voice would skip part of it or make noise of it: a link, markup, an emoji, or
+/// letters of a script that none of these languages has.
+fn audible(text: &str) -> Option<String> {
+    let is_said = |c: char| {
+        c.is_whitespace()
+            || c.is_alphanumeric() && c < '\u{250}'
+            || ".,:;!?¿¡'’‘\"“”„«»()-–—…@&%+/_€£$°".contains(c)
+    };
+    (text.chars().all(is_said) && !text.contains("://"))
+        .then(|| text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
