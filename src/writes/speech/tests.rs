@@ -10,6 +10,7 @@ fn action(steps: &[(&str, &str, Command)]) -> Action {
         area: Some("Hall".into()),
         command: command.clone(),
         opens: Vec::new(),
+        holds: None,
     };
     Action { steps: steps.iter().map(step).collect(), left_out: Vec::new() }
 }
