@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 import httpx2
-from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
+from playwright.sync_api import Browser, FrameLocator, Locator, Page, expect, sync_playwright
 
 from .gate import Gate
 from .wait import Json
@@ -43,16 +43,16 @@ def sign_in(page: Page, gate: Gate, name: str = "parent") -> None:
     expect(page.get_by_role("heading", name="Waiting for you")).to_be_visible()
 
 
-def press(place: Page | Locator, name: str) -> None:
+def press(place: Page | FrameLocator | Locator, name: str) -> None:
     place.get_by_role("button", name=name, exact=True).click()
 
 
-def card(page: Page, proposal: Json) -> Locator:
+def card(page: Page | FrameLocator, proposal: Json) -> Locator:
     """A waiting request, once it takes an answer."""
     return page.locator(f"#request-{proposal['confirmation_id']}:not(.settling)")
 
 
-def outcome(page: Page, proposal: Json) -> Locator:
+def outcome(page: Page | FrameLocator, proposal: Json) -> Locator:
     return page.locator(f"#outcome-{proposal['confirmation_id']}")
 
 
