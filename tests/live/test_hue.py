@@ -85,7 +85,7 @@ def test_the_mirror_follows_the_event_stream(gate: Gate, bridge: FakeBridge) -> 
 
 def test_each_write_is_sent_once_and_observed(gate: Gate, bridge: FakeBridge) -> None:
     on = {"on": {"on": True}}
-    for name, levels, body in [
+    writes: list[tuple[str, Json, Json]] = [
         (
             "Globe",
             {"brightness": 30, "color": "blue"},
@@ -93,7 +93,8 @@ def test_each_write_is_sent_once_and_observed(gate: Gate, bridge: FakeBridge) ->
         ),
         ("Snug", {"kelvin": 4000}, {"color_temperature": {"mirek": 250}}),
         ("Sconce", {}, {}),  # already on, so the bridge sends no event
-    ]:
+    ]
+    for name, levels, body in writes:
         before = len(bridge.look("puts"))
         assert outcome(gate.write("toggle_device", name=name, state="on", **levels)) == ("done", True)
         assert [json.loads(put["body"]) for put in bridge.look("puts")[before:]] == [on | body]
