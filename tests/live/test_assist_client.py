@@ -56,10 +56,10 @@ def test_the_tool_list_is_read_again_when_it_changes(house: House, serve: Serve)
         return dict(only)
 
     with assist(house, gate, add("home")) as voice:
-        assert entry()["state"] == "loaded"
+        eventually(lambda: entry()["state"], "loaded")
         assert gate.run("agent", "revoke", "voice").returncode == 0
         eventually(lambda: entry()["state"].startswith("setup_"))
-        assert voice.calls("homeassistant.reload_config_entry")[-1] == {"entry_id": entry()["entry_id"]}
+        eventually(lambda: voice.calls("homeassistant.reload_config_entry")[-1:], [{"entry_id": entry()["entry_id"]}])
 
 
 def test_new_settings_bring_new_tools(house: House, serve: Serve) -> None:
