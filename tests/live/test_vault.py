@@ -1,15 +1,17 @@
-"""`init` seals Home Assistant's token, with the key in a Secret Service if there is one."""
+"""Tokens and passwords are sealed, with the key in a Secret Service, a file or a systemd credential."""
 
+import secrets
 import stat
 import subprocess
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from harness import Gate, House, Json, eventually
+from harness.household import files_with, household, printed
+from harness.pim import Pim
 
 
 @pytest.fixture
@@ -57,10 +59,6 @@ def init(house: House, gate: Gate) -> Json:
     return settings
 
 
-def files_with(secret: str, gate: Gate) -> list[Path]:
-    return [path for path in gate.folder.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
-
-
 def assert_serves_the_house(house: House, gate: Gate) -> None:
     with gate.serving():
         gate.wait_until_live()
@@ -97,3 +95,33 @@ def test_a_refused_token_is_not_kept(house: House, fresh: Gate) -> None:
     assert refused.returncode != 0
     assert "token" in refused.stderr
     assert not fresh.settings_file.exists()
+
+
+@pytest.mark.parametrize("place", ["keyring", "key_file", "systemd_credential"])
+def test_a_password_opens_only_with_its_key(pim: Pim, tmp_path_factory: pytest.TempPathFactory, place: str) -> None:
+    key = tmp_path_factory.mktemp("credentials") / "vault"
+    vault = {place: {"keyring": True, "key_file": str(key), "systemd_credential": key.name}[place]}
+    gate = household(tmp_path_factory.mktemp("gate"), [], vault=vault)
+    # As systemd hands a credential over.
+    gate.env["CREDENTIALS_DIRECTORY"] = str(key.parent)
+    if place == "systemd_credential":
+        key.write_bytes(secrets.token_bytes(32))
+    options = ["--provider=caldav", "--realm=family", "--username=family", f"--url={pim.url('radicale')}"]
+    day = {"start": "2031-05-06", "end": "2031-05-07"}
+
+    with ExitStack() as stack:
+        if place == "keyring":
+            stack.enter_context(secret_service(gate))
+        printed(gate, "account", "add", "ours", *options, f"--ca-file={pim.ca_file}", stdin="family-pw")
+        with gate.serving():
+            assert gate.agent().call("list_events", **day)["complete"]
+        assert files_with("family-pw", gate) == []
+        assert not (gate.folder / "state/vault.key").exists()
+
+        key.write_text(secrets.token_hex(32))
+        if place == "keyring":
+            output(gate, "secret-tool", "clear", "service", "hearthgate")
+        with gate.serving():
+            assert "cannot be used" in gate.agent().refusal("list_events", **day)["message"]
+            assert "vault's key" in printed(gate, "account", "list")["accounts"][0]["detail"]
+            printed(gate, "account", "remove", "ours")

@@ -1,0 +1,142 @@
+"""Two households differ only in that one has work accounts. The family's agent cannot tell which is which."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import Gate, Json
+from harness.household import event, four_accounts, household, letter, receive, unique
+from harness.pim import Pim
+
+REFERENCE = Path(__file__).resolve().parents[2] / "docs/tools.md"
+DAY = {"start": "2031-05-06", "end": "2031-05-07"}
+MORNING = {"start": "2031-05-06T11:00", "end": "2031-05-06T11:30"}
+# What is new at every call.
+FRESH = re.compile(r'"(confirmation_id|draft_id|expires_at|fetched_at|last_changed)": "[^"]*"')
+
+
+def rpc(gate: Gate, agent: str, method: str, params: Json) -> Json:
+    headers = {**gate.bearer(agent), "Accept": "application/json, text/event-stream"}
+    request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    return dict(gate.http.post("/mcp", json=request, headers=headers).raise_for_status().json()["result"])
+
+
+def answer(gate: Gate, tool: str, arguments: Json) -> str:
+    said = json.loads(gate.agent().call_tool(tool, arguments)["content"][0]["text"])
+    if said.get("status") == "confirmation_required":
+        gate.decide(said, "deny")
+        # A new event's id is made up.
+        said["targets"] = len(said["targets"])
+    return FRESH.sub("", json.dumps(said))
+
+
+@contextmanager
+def calendar(pim: Pim, name: str) -> Iterator[None]:
+    with pim.dav("family") as dav:
+        dav.request("MKCALENDAR", f"/family/{name}/").raise_for_status()
+        try:
+            yield
+        finally:
+            dav.delete(f"/family/{name}/")
+
+
+def work_in_hand(gate: Gate, secret: str) -> list[str]:
+    """All that the work agent could let slip."""
+    desk = gate.agent("desk")
+    mails = desk.call("list_recent_emails", limit=1)
+    page = desk.call("list_events", limit=1, **DAY)
+    events = desk.call("list_events", text=secret, **DAY)["events"]
+    assert {each["account"] for each in events} == {"office-calendar", "family-calendar"}
+    assert secret in mails["emails"][0]["subject"]
+    mail = letter(subject=secret, to=[f"{secret.lower()}@example.test"])
+    waiting = desk.propose("send_email", **letter(subject=secret))
+    return [
+        *("office-mail", "office-calendar", "office", secret, secret.lower()),
+        *(mails["emails"][0]["id"], mails["next_cursor"], page["next_cursor"], *(each["id"] for each in events)),
+        desk.call("draft_email", **mail)["draft_id"],
+        gate.write("send_email", desk, **mail)["confirmation_id"],
+        *(waiting["confirmation_id"], gate.approve(waiting)),
+    ]
+
+
+def test_no_tool_shows_the_family_a_trace_of_work(pim: Pim, tmp_path_factory: pytest.TempPathFactory) -> None:
+    secret, ours = unique("Merger"), unique("Dentist")
+    board = secret.lower()
+    # One key, so that both make the same ids and cursors.
+    key = tmp_path_factory.mktemp("key") / "vault.key"
+
+    def twin(accounts: list[Json], calendars: Json) -> Gate:
+        accounts[1]["calendars"] = {"calendar": "family", **calendars}
+        return household(tmp_path_factory.mktemp("gate"), accounts, vault={"key_file": str(key)})
+
+    with_work, without = twin(four_accounts(pim), {board: "work"}), twin(four_accounts(pim)[:2], {})
+    for user, subject in (("work", secret), ("work", secret), ("family", ours)):
+        receive(pim, user, subject)
+    with ExitStack() as stack:
+        stack.enter_context(calendar(pim, board))
+        stack.enter_context(event(pim, "family", f"{secret}A", "20310506", board))
+        stack.enter_context(event(pim, "work", f"{secret}B", "20310506"))
+        stack.enter_context(event(pim, "family", ours, "20310506"))
+        stack.enter_context(with_work.serving())
+        stack.enter_context(without.serving())
+        handles = work_in_hand(with_work, secret)
+
+        family = with_work.agent()
+        own_event = family.call("list_events", text=ours, **DAY)["events"][0]["id"]
+        usual: dict[str, Json] = {
+            "list_devices": {},
+            "get_device_status": {"name": "Kitchen Lights"},
+            "toggle_device": {"name": "Kitchen Lights", "state": "on"},
+            "set_scene": {"name": "Movie Night"},
+            "adjust_thermostat": {"temperature": 20},
+            "list_events": DAY,
+            "get_event": {"id": own_event},
+            "find_free_time": DAY,
+            "create_event": {"title": "Lunch", **MORNING},
+            "update_event": {"id": own_event, **MORNING},
+            "delete_event": {"id": own_event},
+            "list_recent_emails": {"limit": 1},
+            "read_email": {"id": family.call("list_recent_emails", text=ours)["emails"][0]["id"]},
+            "draft_email": letter(),
+            "send_email": letter(to=[f"{board}@example.test"]),
+            "get_confirmation": {},
+        }
+        tools = rpc(with_work, "family", "tools/list", {})["tools"]
+        assert {tool["name"] for tool in tools} == set(re.findall(r"^## `(\w+)`", REFERENCE.read_text(), re.M))
+        assert len(json.dumps(tools, separators=(",", ":"))) < 20_000
+        for method in ("tools/list", "resources/list", "resources/templates/list"):
+            assert rpc(with_work, "family", method, {}) == rpc(without, "family", method, {})
+
+        for tool in tools:
+            name, properties = tool["name"], tool["inputSchema"]["properties"]
+            plain = answer(with_work, name, usual[name])
+            assert "office" not in plain or name.endswith(("devices", "thermostat"))
+            assert secret not in plain
+            # Prose is only passed on, so it is left out.
+            keys = [key for key, kind in properties.items() if kind["type"] == "string" and "maxLength" not in kind]
+            for arguments in (usual[name], *({**usual[name], key: each} for key in keys for each in handles)):
+                assert answer(with_work, name, arguments) == answer(without, name, arguments), (name, arguments)
+
+
+def test_the_busy_scope_shows_when_and_nothing_more(pim: Pim, tmp_path: Path) -> None:
+    secret = unique("Merger")
+    agents = [{"name": "family", "scopes": ["family", "work:calendar:busy"]}, {"name": "desk", "scopes": ["work"]}]
+    gate = household(tmp_path, four_accounts(pim), agents=agents)
+    with gate.serving(), event(pim, "work", secret, "20310506"):
+        (hidden,) = gate.agent("desk").call("list_events", **DAY)["events"]
+        said = {
+            tool: answer(gate, tool, arguments)
+            for tool, arguments in (
+                ("find_free_time", DAY),
+                ("list_events", DAY),
+                ("get_event", {"id": hidden["id"]}),
+                ("delete_event", {"id": hidden["id"]}),
+                ("create_event", {"title": "Lunch", **MORNING}),
+            )
+        }
+    assert "T11:00" in said["find_free_time"]
+    assert secret not in str(said)
