@@ -30,6 +30,7 @@ use super::wire::{Message, Rejection, Request};
 const MAX_MESSAGE: usize = 64 << 20;
 /// Bytes that were read but not yet handled. Past this, a new snapshot is the quicker way.
 const MAX_BACKLOG: usize = 2 * MAX_MESSAGE;
+const READ_BUFFER: usize = 16 << 10;
 const SIGN_IN: Duration = Duration::from_secs(10);
 const ANSWER: Duration = Duration::from_secs(60);
 const PING_EVERY: Duration = Duration::from_secs(5);
@@ -207,9 +208,18 @@ async fn read(
     frames: mpsc::UnboundedSender<(Utf8Bytes, OwnedSemaphorePermit)>,
 ) -> Error {
     let backlog = Arc::new(Semaphore::new(MAX_BACKLOG));
+    // tungstenite reuses a large message's buffer for good, unless that message is still alive when
+    // the buffer next runs out. So one is held until a read buffer's worth has come after it.
+    let (mut _large, mut since_large) = (None, 0);
     loop {
         match stream.next().await {
             Some(Ok(Frame::Text(text))) => {
+                since_large += text.len();
+                if text.len() > 16 * READ_BUFFER {
+                    (_large, since_large) = (Some(text.clone()), 0);
+                } else if since_large > 2 * READ_BUFFER {
+                    _large = None;
+                }
                 match backlog.clone().try_acquire_many_owned(text.len() as u32) {
                     Ok(room) => drop(frames.send((text, room))),
                     Err(_) => return dropped("changes came faster than they could be applied"),
@@ -229,7 +239,7 @@ async fn sign_in(endpoint: &Endpoint) -> Result<Stream, Error> {
     let config = WebSocketConfig::default()
         .max_message_size(Some(MAX_MESSAGE))
         .max_frame_size(Some(MAX_MESSAGE))
-        .read_buffer_size(16 << 10);
+        .read_buffer_size(READ_BUFFER);
     let tls = Some(Connector::Rustls(endpoint.tls.clone()));
     let unreachable = |error: tungstenite::Error| Error::Unreachable(error.to_string());
     let (mut stream, _) = tokio_tungstenite::connect_async_tls_with_config(
