@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -137,9 +138,13 @@ def test_a_command_that_goes_wrong_is_not_sent_again(gate: Gate, bridge: FakeBri
 @many_rooms
 def test_all_lights_at_once_stay_within_the_rate_limits(gate: Gate, bridge: FakeBridge) -> None:
     receipt = gate.write("toggle_device", domain="light", state="on")
-    assert (receipt["status"], len(receipt["results"])) == ("done", 30 + 12), receipt
+    assert receipt["status"] == "done", receipt
+    resources = {each["id"]: each for each in bridge.look("resources")}
+    assert [each["on"]["on"] for each in resources.values() if each["type"] == "light"] == [True] * 30
+    # Four rooms of three lamps go as rooms, and the other lamps one by one.
     ids = [put["id"] for put in bridge.look("puts")]
     assert len(ids) == len(set(ids))
+    assert Counter(resources[id_]["type"] for id_ in ids) == {"grouped_light": 4, "light": 18}
     assert "too many" not in bridge.look("seen")
 
 
@@ -150,10 +155,11 @@ def test_commands_that_wait_their_turn_end_with_the_connection(gate: Gate, bridg
         eventually(lambda: len(bridge.look("puts")) > 0)
         bridge.do("hang_up")
         results = writing.result()["results"]
-    unsent = {result["id"].removeprefix("light.hue_") for result in results if not result["sent"]}
-    assert unsent
+    assert not all(result["sent"] for result in results)
     gate.wait_until_live()
-    throughout(lambda: unsent & {uuid.UUID(put["id"]).hex for put in bridge.look("puts")}, set(), seconds=1.5)
+    sent = len(bridge.look("puts"))
+    assert sent < 22
+    throughout(lambda: len(bridge.look("puts")), sent, seconds=1.5)
 
 
 def test_a_dead_bridge_is_noticed_and_the_gap_is_made_good(gate: Gate, bridge: FakeBridge) -> None:

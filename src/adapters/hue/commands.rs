@@ -1,8 +1,9 @@
 //! Sends each command once, at the pace that a bridge can take, and never after an outage.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::join_all;
 use hyper::{Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -23,6 +24,8 @@ const AFTER_LIGHT: Duration = Duration::from_millis(100);
 const AFTER_GROUP: Duration = Duration::from_secs(1);
 /// A command that has not left by then never does, so that its receipt can still be made in time.
 const LONGEST_WAIT: Duration = Duration::from_secs(7);
+/// Further rooms are sent light by light, or "all lights" in a large house would not end in time.
+const MAX_WAITING_GROUPS: usize = 4;
 /// The bridge may be closing a connection that has been idle for longer.
 const REUSE: Duration = Duration::from_secs(2);
 
@@ -34,29 +37,14 @@ pub struct Outbox {
     next_group: Mutex<Option<Instant>>,
     /// One request at a time, with when it last answered.
     line: Mutex<Option<(Connection, Instant)>>,
-    /// What each light was lately told, without complaint from the bridge.
-    delivered: parking_lot::Mutex<HashMap<Uuid, (Command, Instant)>>,
+    /// Each group command that waits holds a copy, which counts them.
+    waiting_groups: Arc<()>,
     closed: CancellationToken,
 }
 
 impl Outbox {
     pub fn close(&self) {
         self.closed.cancel();
-    }
-
-    /// "All lights" means every room as well as every lamp. A room whose lamps have just been told
-    /// the same needs no command of its own, of which only one a second could go.
-    fn has_covered(&self, put: &Put, command: &Command, since: Instant) -> bool {
-        let delivered = self.delivered.lock();
-        let was_told =
-            |light| delivered.get(light).is_some_and(|(told, at)| told == command && *at > since);
-        put.kind == GROUP && !put.watched.is_empty() && put.watched.iter().all(was_told)
-    }
-
-    fn note_delivery(&self, light: Uuid, command: &Command) {
-        let mut delivered = self.delivered.lock();
-        delivered.retain(|_, (_, at)| at.elapsed() < 2 * LONGEST_WAIT);
-        delivered.insert(light, (command.clone(), Instant::now()));
     }
 }
 
@@ -101,7 +89,12 @@ impl Session {
             translate::resource_id(device).and_then(|id| Put::of(&self.replica(), id, command));
         let put =
             put.ok_or_else(|| self.not_sent("has no such device, or no such command for it"))?;
-        let sent_at = self.send(&outbox, &put, command).await?;
+        let place = (put.kind == GROUP).then(|| outbox.waiting_groups.clone());
+        let sent_at = match place.filter(|place| Arc::strong_count(place) <= 1 + MAX_WAITING_GROUPS)
+        {
+            None if put.kind == GROUP => self.send_to_each(&outbox, &put.watched, command).await?,
+            _place => self.send(&outbox, &put).await?,
+        };
         if put.is_streaming {
             let why = "Sent, but an entertainment app is driving the light, so it may not follow.";
             return Err(SendError::Unproven(why.to_owned()));
@@ -114,13 +107,34 @@ impl Session {
         Ok(())
     }
 
-    /// Gives the time from which the bridge's reports can show the effect.
-    async fn send(
+    /// The worst outcome of any light is that of their room.
+    async fn send_to_each(
         &self,
         outbox: &Outbox,
-        put: &Put,
+        lights: &[Uuid],
         command: &Command,
     ) -> Result<Instant, SendError> {
+        let puts: Vec<_> =
+            lights.iter().filter_map(|&id| Put::of(&self.replica(), id, command)).collect();
+        let outcomes = join_all(puts.iter().map(|put| self.send(outbox, put))).await;
+        let some_left =
+            outcomes.iter().any(|outcome| !matches!(outcome, Err(SendError::NotSent(_))));
+        let worst = outcomes.into_iter().max_by_key(|outcome| match outcome {
+            Ok(_) => 0,
+            Err(SendError::Lost(_)) => 1,
+            Err(SendError::Unproven(_)) => 2,
+            Err(SendError::Refused(_) | SendError::NotSent(_)) => 3,
+        });
+        match worst.unwrap_or_else(|| Err(self.not_sent("reaches none of its lights"))) {
+            Err(SendError::NotSent(why)) if some_left => {
+                Err(SendError::Refused(format!("{why} Only some of the lights were sent it.")))
+            }
+            worst => worst,
+        }
+    }
+
+    /// Gives the time from which the bridge's reports can show the effect.
+    async fn send(&self, outbox: &Outbox, put: &Put) -> Result<Instant, SendError> {
         let asked = Instant::now();
         let (queue, pause) = match put.kind {
             LIGHT => (&outbox.next_light, AFTER_LIGHT),
@@ -130,17 +144,13 @@ impl Session {
             let next = queue.lock().await;
             sleep_until(next.unwrap_or(asked)).await;
             let mut line = outbox.line.lock().await;
-            if outbox.has_covered(put, command, asked) {
-                return Ok(None);
-            }
             let connection = self.reuse_or_connect(line.take()).await?;
-            Ok::<_, Error>(Some((next, line, connection)))
+            Ok::<_, Error>((next, line, connection))
         };
         let turn = timeout_at(asked + LONGEST_WAIT, outbox.closed.run_until_cancelled(turn)).await;
         let (mut next, mut line, mut connection) = match turn {
-            Ok(Some(Ok(Some(ready)))) if !outbox.closed.is_cancelled() => ready,
+            Ok(Some(Ok(ready))) if !outbox.closed.is_cancelled() => ready,
             Ok(Some(Err(error))) => return Err(self.not_sent(error)),
-            _ if outbox.has_covered(put, command, asked) => return Ok(asked),
             Ok(_) => return Err(self.not_sent(Error::Closed)),
             Err(_) => {
                 return Err(self.not_sent(
@@ -161,9 +171,6 @@ impl Session {
         let (status, answer) = answer.map_err(|error| SendError::Lost(self.sentence(error)))?;
         *line = Some((connection, Instant::now()));
         self.judge(status, &answer)?;
-        if put.kind == LIGHT && !put.is_streaming {
-            outbox.note_delivery(put.id, command);
-        }
         Ok(sent_at)
     }
 
@@ -207,7 +214,7 @@ impl Session {
     }
 
     fn not_sent(&self, why: impl ToString) -> SendError {
-        SendError::NotSent(self.sentence(why) + " Nothing was sent.")
+        SendError::NotSent(self.sentence(why))
     }
 
     fn sentence(&self, end: impl ToString) -> String {

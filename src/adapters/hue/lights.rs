@@ -65,7 +65,15 @@ pub fn change(command: &Command, lights: &[&Light]) -> Option<Value> {
         ("color_temperature", levels.kelvin.map(|kelvin| json!({ "mirek": mirek(kelvin) }))),
         ("color", levels.color.map(xy)),
     ];
-    Some(parts.into_iter().filter_map(|(name, part)| Some((name, part?))).collect())
+    // A lamp refuses a level that it lacks, where its room would only pass it by.
+    let has = |light: &Light, name| match name {
+        "dimming" => light.dimming.is_some(),
+        "color_temperature" => light.color_temperature.is_some(),
+        "color" => light.color.is_some(),
+        _ => true,
+    };
+    let taken = parts.into_iter().filter(|(name, _)| lights.iter().any(|light| has(light, name)));
+    Some(taken.filter_map(|(name, part)| Some((name, part?))).collect())
 }
 
 /// The value that all have, give or take. A mean would hide that some did not follow a command.
