@@ -16,6 +16,7 @@ watchdog: "http://[HOST]:[PORT:8765]/healthz"
 
 homeassistant_api: true
 discovery: [mcp]
+services: ["mqtt:want"]
 ports:
   8765/tcp: 8765
 ingress: true
@@ -39,6 +40,8 @@ options:
   approval_page: false
   allowed_hosts: []
   audit_megabytes: 32
+  mqtt: true
+  zigbee2mqtt: [zigbee2mqtt]
 schema:
   connect_assist: bool
   devices: list(exposed|all)
@@ -55,3 +58,8 @@ schema:
     - str
   public_url: str?
   audit_megabytes: int(1,1024)
+  mqtt: bool
+  zigbee2mqtt:
+    - str
+  discovery_prefix: str?
+  temperature_unit: list(C|F)?

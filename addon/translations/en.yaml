@@ -48,5 +48,19 @@ configuration:
   audit_megabytes:
     name: Size of the audit log (MB)
     description: Past this size, the oldest rows are dropped.
+  mqtt:
+    name: Use the MQTT broker
+    description: >-
+      Keeps MQTT devices working while Home Assistant is down, and shows Hearthgate there as a device.
+      It needs a broker app, such as Mosquitto, that runs when this one starts.
+  zigbee2mqtt:
+    name: Zigbee2MQTT base topics
+    description: One for each Zigbee2MQTT that you run.
+  discovery_prefix:
+    name: MQTT discovery prefix
+    description: Leave it out unless you changed it in Home Assistant.
+  temperature_unit:
+    name: Unit of MQTT thermostats
+    description: For those that name none. Set it to F if Home Assistant is in Fahrenheit.
 network:
   8765/tcp: MCP and the approval API. Assist and the panel work without it.

@@ -5,4 +5,5 @@ pub mod demo;
 pub mod home_assistant;
 mod http_client;
 pub mod hue;
+pub mod mqtt;
 pub mod supervisor;

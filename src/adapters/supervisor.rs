@@ -38,6 +38,17 @@ impl Installed {
     }
 }
 
+/// The broker that another add-on offers.
+#[derive(Deserialize)]
+pub struct MqttService {
+    pub host: String,
+    pub port: u16,
+    #[serde(default)]
+    pub ssl: bool,
+    pub username: Option<String>,
+    pub password: Option<String>,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the Supervisor cannot be reached: {0}")]
@@ -75,6 +86,14 @@ impl Supervisor {
             hostname: Option<String>,
         }
         Ok(self.ask::<System>(Method::GET, "/info", None).await?.hostname)
+    }
+
+    /// `None` while no add-on offers a broker.
+    pub async fn mqtt(&self) -> Result<Option<MqttService>, Error> {
+        match self.ask(Method::GET, "/services/mqtt", None).await {
+            Err(Error::Refused(_, said)) if said.contains("not enabled") => Ok(None),
+            answer => answer.map(Some),
+        }
     }
 
     pub async fn turn_on_sidebar_and_watchdog(&self) -> Result<(), Error> {

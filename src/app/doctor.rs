@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{App, Error, Purpose, credentials::Credentials};
 use crate::access::AgentSummary;
+use crate::adapters::mqtt;
 use crate::config::Config;
 use crate::home::Health;
 use crate::model::{Realm, text};
@@ -60,13 +61,15 @@ async fn examine(config: &Config, probe: bool, report: &mut Report) -> Result<()
         tls::server(cert, key)?;
     }
     tls::client(config.home_assistant.as_ref().and_then(|settings| settings.ca_file.as_deref()))?;
+    config.mqtt.iter().try_for_each(|settings| mqtt::check(config, settings))?;
     let app = App::open(
         config,
         if probe || config.demo.is_some() { Purpose::Network } else { Purpose::Records },
     )
     .await?;
     report.add("settings", Level::Ok, "The settings are valid, and every secret is there.");
-    if !app.bridges.any().await && config.home_assistant.is_none() && config.demo.is_none() {
+    let has_source = config.home_assistant.is_some() || config.mqtt.is_some();
+    if !has_source && !app.bridges.any().await && config.demo.is_none() {
         report.add(
             "sources",
             Level::Warning,

@@ -17,7 +17,7 @@ use std::time::Duration;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::Agents;
-use crate::adapters::{demo, home_assistant, hue::Hue};
+use crate::adapters::{demo, home_assistant, hue::Hue, mqtt};
 use crate::audit::Audit;
 use crate::config::{Config, SettingsError};
 use crate::confirm::{Approvers, Book};
@@ -80,6 +80,7 @@ struct App {
     household: Option<Arc<dyn Household>>,
     marks: Marks,
     hub: Option<Arc<home_assistant::HomeAssistant>>,
+    broker: Option<Arc<mqtt::Mqtt>>,
     panel_link: Option<String>,
     bridges: hue::Bridges,
     writes: Writes,
@@ -110,6 +111,13 @@ impl App {
                 home_assistant::HomeAssistant::new(config, settings, token, feed)
             })?);
             home.mirror.recall_links(&store).await?;
+        }
+        let mut broker = None;
+        if let Some(settings) = config.mqtt.as_ref().filter(|_| purpose != Purpose::Records)
+            && mqtt::is_there(config, settings).await
+        {
+            let build = |feed| mqtt::Mqtt::new(config, settings, feed);
+            broker = Some(home.add_direct_source(mqtt::NAME, build)?);
         }
         if let Some(settings) = config.demo.as_ref().filter(|_| purpose != Purpose::Records) {
             home.add_source(demo::NAME, |feed| {
@@ -145,6 +153,7 @@ impl App {
             marks,
             household: hub.clone().map(|hub| hub as _),
             hub,
+            broker,
             panel_link: people::panel_link(config),
             bridges: hue::Bridges(hue),
             writes,

@@ -72,6 +72,10 @@ impl Running {
         ));
         let (mirror, store) = (app.home.mirror.clone(), app.store.clone());
         tasks.spawn(async move { mirror.keep_links(&store).await });
+        if let Some(broker) = &app.broker {
+            let (book, mirror) = (app.book.clone(), app.home.mirror.clone());
+            tasks.spawn(broker.clone().publish_as_owner(&app.store, book, mirror).await?);
+        }
         let audit = app.audit.clone();
         tasks.spawn(async move { audit.keep_refusals().await });
         for server in servers {

@@ -7,9 +7,11 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Audit, Config, Confirmations, Exposure, HomeAssistant, Http, Panel, SettingsError};
+use super::{
+    Audit, Config, Confirmations, Exposure, HomeAssistant, Http, Mqtt, Panel, SettingsError,
+};
 use super::{file::reword, parse_web_address};
-use crate::model::text;
+use crate::model::{Unit, text};
 
 /// What only an add-on has.
 #[derive(Debug)]
@@ -36,6 +38,10 @@ struct Options {
     allowed_hosts: Vec<String>,
     public_url: String,
     audit_megabytes: u32,
+    mqtt: bool,
+    zigbee2mqtt: Vec<String>,
+    discovery_prefix: String,
+    temperature_unit: Unit,
 }
 
 #[derive(Deserialize)]
@@ -47,6 +53,7 @@ struct DeviceCode {
 
 impl Default for Options {
     fn default() -> Self {
+        let Mqtt { zigbee2mqtt, discovery_prefix, temperature_unit, .. } = Mqtt::default();
         Self {
             connect_assist: true,
             devices: Exposure::default(),
@@ -58,6 +65,10 @@ impl Default for Options {
             allowed_hosts: Vec::new(),
             public_url: String::new(),
             audit_megabytes: Audit::default().max_megabytes,
+            mqtt: true,
+            zigbee2mqtt,
+            discovery_prefix,
+            temperature_unit,
         }
     }
 }
@@ -88,6 +99,13 @@ impl Config {
         config.set("audit_megabytes", |config| {
             config.audit.max_megabytes = options.audit_megabytes
         })?;
+        if options.mqtt {
+            let mut mqtt = Mqtt { temperature_unit: options.temperature_unit, ..Mqtt::default() };
+            mqtt.zigbee2mqtt = options.zigbee2mqtt;
+            config.set("zigbee2mqtt", |config| config.mqtt = Some(mqtt.clone()))?;
+            mqtt.discovery_prefix = options.discovery_prefix;
+            config.set("discovery_prefix", |config| config.mqtt = Some(mqtt))?;
+        }
 
         let mut core = HomeAssistant {
             url: parse_web_address("http://supervisor/core").map_err(SettingsError::new)?,
@@ -205,6 +223,7 @@ mod tests {
             ),
             (json!({"codes": [code("lock.a", json!(" "))]}), "option codes[0]: the code is empty"),
             (json!({"codes": vec![code("lock.a", json!("2222")); 2]}), "option codes[1]: this dev"),
+            (json!({"zigbee2mqtt": ["z/#"]}), "option zigbee2mqtt: expected a topic"),
             (json!({"aproval_page": true}), "The nearest known one is \"approval_page\""),
             (json!("hunter2"), "expected one JSON object"),
         ] {

@@ -16,6 +16,7 @@ impl Config {
         if let Some(ha) = &self.home_assistant {
             device_ids("home_assistant.codes_env", ha.codes_env.keys())?;
         }
+        self.mqtt.iter().try_for_each(|mqtt| mqtt.check(self.addon.is_some()))?;
         let vault = &self.vault;
         let key_places =
             [vault.keyring, vault.key_file.is_some(), vault.systemd_credential.is_some()];
@@ -28,8 +29,8 @@ impl Config {
             "http: TLS needs both cert_file and key_file",
         )?;
         require(
-            self.demo.is_none() || self.home_assistant.is_none(),
-            "demo: a simulated house cannot be mixed with a real one. Remove [demo] or [home_assistant]",
+            self.demo.is_none() || self.home_assistant.is_none() && self.mqtt.is_none(),
+            "demo: a simulated house cannot be mixed with a real one. Remove [demo], or [home_assistant] and [mqtt]",
         )?;
         require(
             (1..=600).contains(&self.confirmations.device_seconds),
@@ -130,6 +131,6 @@ fn distinct<'a>(
     })
 }
 
-fn require(holds: bool, otherwise: &str) -> Result<(), SettingsError> {
+pub(super) fn require(holds: bool, otherwise: &str) -> Result<(), SettingsError> {
     if holds { Ok(()) } else { Err(SettingsError::new(otherwise)) }
 }

@@ -38,6 +38,7 @@ impl Config {
             paths.extend([http.cert_file.as_mut(), http.key_file.as_mut()]);
         }
         paths.push(self.home_assistant.as_mut().and_then(|ha| ha.ca_file.as_mut()));
+        paths.push(self.mqtt.as_mut().and_then(|mqtt| mqtt.ca_file.as_mut()));
         paths.push(self.demo.as_mut().and_then(|demo| demo.home.as_mut()));
         for path in paths.into_iter().flatten() {
             *path = match path.strip_prefix("~") {

@@ -3,6 +3,7 @@
 mod addon;
 mod check;
 mod file;
+mod mqtt;
 mod people;
 
 use std::collections::{BTreeMap, HashMap};
@@ -17,6 +18,7 @@ use url::Url;
 
 pub use addon::Addon;
 pub use file::{default_path, read_text};
+pub use mqtt::Mqtt;
 pub use people::{AgentSettings, ApproverSettings, Permit, Satellites};
 
 #[derive(Debug, Default, Deserialize)]
@@ -27,6 +29,7 @@ pub struct Config {
     pub state_dir: PathBuf,
     pub http: Option<Http>,
     pub home_assistant: Option<HomeAssistant>,
+    pub mqtt: Option<Mqtt>,
     pub demo: Option<Demo>,
     pub home: Home,
     pub confirmations: Confirmations,

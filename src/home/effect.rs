@@ -18,12 +18,17 @@ pub(super) enum Progress {
 }
 
 /// How long to wait for a device that says nothing. Many covers report only when they arrive.
-pub(super) fn patience(kind: Kind) -> Duration {
+pub fn patience(kind: Kind) -> Duration {
     Duration::from_secs(match kind {
         Kind::Cover | Kind::Valve => 60,
         Kind::Lock | Kind::Vacuum | Kind::Alarm => 20,
         _ => 10,
     })
+}
+
+/// For a source that must know when to stop asking a device.
+pub fn shows(command: &Command, before: &Device, now: &Device) -> bool {
+    Change { before, now }.shows(command)
 }
 
 pub(super) fn is_jammed(device: &Device) -> bool {

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 
 pub use climate::{ClimateWish, Degrees};
+pub use effect::{patience, shows};
 pub use feed::Feed;
 pub use house::Health;
 pub use marks::{Mark, Marks};

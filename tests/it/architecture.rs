@@ -83,6 +83,15 @@ fn a_module_uses_only_the_rows_below_its_own() {
 }
 
 #[test]
+fn one_file_knows_the_mqtt_client() {
+    let users = sources(Path::new("src")).into_iter().filter(|it| it.2.contains("rumqttc"));
+    assert_eq!(
+        Vec::from_iter(users.map(|it| it.0)),
+        [Path::new("src/adapters/mqtt/connection.rs")]
+    );
+}
+
+#[test]
 fn vendors_and_drivers_stay_in_their_modules() {
     for (file, module, code) in sources(Path::new("src")) {
         for (name, homes) in CONFINED {

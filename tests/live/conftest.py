@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Gate, House, Serve  # noqa: E402
+from harness.broker import Island  # noqa: E402
 from harness.phone import Phone, phone  # noqa: E402
 
 
@@ -67,3 +69,9 @@ def phones(_phones: list[Phone]) -> list[Phone]:
         each.pushed.clear()
         each.read = 0
     return _phones
+
+
+@pytest.fixture
+def island(tmp_path: Path) -> Iterator[Island]:
+    with ExitStack() as running:
+        yield Island(tmp_path, running)

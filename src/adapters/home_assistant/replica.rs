@@ -229,6 +229,15 @@ impl Replica {
             Registry::Entry(entry) if translate::is_account_platform(&entry.platform) => {
                 return None;
             }
+            Registry::Entry(entry)
+                if &*entry.platform == "mqtt"
+                    && entry
+                        .unique_id
+                        .as_str()
+                        .is_some_and(crate::adapters::mqtt::is_own_entity) =>
+            {
+                return None;
+            }
             Registry::Absent => device.exposed |= self.exposed.contains(id),
             Registry::Entry(entry) => self.add_registry(&mut device, entry),
         }

@@ -26,13 +26,13 @@ class House:
     def start(self) -> None:
         exports = subprocess.run([RIG / "ha-up.sh"], check=True, stdout=subprocess.PIPE, text=True).stdout
         rig = dict(shlex.split(line)[1].split("=", 1) for line in exports.splitlines())
-        self.url, self.token = rig["HA_URL"], rig["HA_TOKEN"]
+        self.url, self.token, self.broker_url = rig["HA_URL"], rig["HA_TOKEN"], rig["MQTT_URL"]
         self.http = httpx2.Client(base_url=self.url, headers={"Authorization": f"Bearer {self.token}"}, timeout=30)
 
     @contextmanager
-    def stopped(self) -> Iterator[None]:
+    def stopped(self, *options: str) -> Iterator[None]:
         self.http.close()
-        subprocess.run([RIG / "ha-down.sh"], check=True)
+        subprocess.run([RIG / "ha-down.sh", *options], check=True)
         try:
             yield
         finally:

@@ -37,6 +37,7 @@ class Api:
     def __init__(self, addon: Addon, core: Core, core_token: str) -> None:
         self.addon, self.core, self.core_token = addon, core, core_token
         self.discoveries: dict[str, Json] = {}
+        self.services: dict[str, Json] = {}
         self.pushes: set[asyncio.Task[None]] = set()
         self.ready = True
         self.refused: list[str] = []
@@ -86,7 +87,7 @@ class Api:
         name = request.match_info["name"]
         if not any(wish.startswith(f"{name}:") for wish in self.addon.manifest.get("services", [])):
             return error(f"No access to {name} service!", 403)
-        return error("Service not enabled")
+        return ok(self.services[name]) if self.services.get(name) else error("Service not enabled")
 
     async def announce(self, request: web.Request) -> web.Response:
         sent = await request.json()

@@ -36,6 +36,8 @@ class Store:
                 await addon.restore()
             case "ready":
                 self.api.ready = given["ready"]
+            case "provide":
+                self.api.services = given
             case "exec":
                 code, output = await addon.container.run(given["arguments"])
                 return ok({"exit_code": code, "output": output})
