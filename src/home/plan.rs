@@ -69,11 +69,11 @@ impl View<'_> {
         };
         let mut chosen: Vec<_> = self.choose(target, wish)?.into_iter().map(with_members).collect();
         chosen.sort_by_key(|(_, reach)| std::cmp::Reverse(reach.len()));
-        let (several, mut reached) = (chosen.len() > 1, HashSet::new());
+        let (several, mut reached, mut overlapping) =
+            (chosen.len() > 1, HashSet::new(), Vec::new());
         for (device, reach) in chosen {
             if reach.iter().any(|id| reached.contains(id)) {
-                left_out
-                    .extend((!reached.contains(&device.id)).then(|| text::one_line(&device.name)));
+                overlapping.push((device, reach));
                 continue;
             }
             match self.commands(device, wish) {
@@ -90,6 +90,12 @@ impl View<'_> {
                 Err(refusal) => return Err(refusal),
             }
         }
+        let is_group = |id: &DeviceId| {
+            self.house.device(id).is_some_and(|device| !device.members().is_empty())
+        };
+        overlapping
+            .retain(|(_, reach)| !reach.iter().all(|id| reached.contains(id) || is_group(id)));
+        left_out.extend(overlapping.iter().map(|(device, _)| text::one_line(&device.name)));
         let by_type_alone =
             target.name.is_none() && target.area.is_none() && target.floor.is_none();
         if several && by_type_alone && steps.iter().any(|step| !step.opens.is_empty()) {
