@@ -18,7 +18,7 @@ use std::sync::Arc;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::Agents;
-use crate::adapters::{demo, home_assistant, hue::Hue};
+use crate::adapters::{demo, home_assistant, hue::Hue, mqtt};
 use crate::audit::Audit;
 use crate::config::{Config, SettingsError};
 use crate::confirm::{Approvers, Book};
@@ -84,6 +84,7 @@ struct App {
     household: Option<Arc<dyn Household>>,
     marks: Marks,
     hub: Option<Arc<home_assistant::HomeAssistant>>,
+    broker: Option<Arc<mqtt::Mqtt>>,
     panel_link: Option<String>,
     bridges: hue::Bridges,
     writes: Writes,
@@ -114,6 +115,13 @@ impl App {
                 home_assistant::HomeAssistant::new(config, settings, token, feed)
             })?);
             home.mirror.recall_links(&store).await?;
+        }
+        let mut broker = None;
+        if let Some(settings) = config.mqtt.as_ref().filter(|_| purpose != Purpose::Records)
+            && mqtt::is_there(config, settings).await
+        {
+            let build = |feed| mqtt::Mqtt::new(config, settings, feed);
+            broker = Some(home.add_direct_source(mqtt::NAME, build)?);
         }
         if let Some(settings) = config.demo.as_ref().filter(|_| purpose != Purpose::Records) {
             home.add_source(demo::NAME, |feed| {
@@ -161,6 +169,7 @@ impl App {
             marks,
             household: hub.clone().map(|hub| hub as _),
             hub,
+            broker,
             panel_link: people::panel_link(config),
             bridges: hue::Bridges(hue),
             writes,

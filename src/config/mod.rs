@@ -4,6 +4,7 @@ mod accounts;
 mod addon;
 mod check;
 mod file;
+mod mqtt;
 mod new_account;
 mod people;
 mod presets;
@@ -21,6 +22,7 @@ use url::Url;
 pub use accounts::{AccountSettings, Provider, parse_server_address};
 pub use addon::Addon;
 pub use file::{default_path, read_text};
+pub use mqtt::Mqtt;
 pub use new_account::NewAccount;
 pub use people::{AgentSettings, ApproverSettings, Permit, Satellites};
 pub use presets::{PRESETS, Preset};
@@ -33,6 +35,7 @@ pub struct Config {
     pub state_dir: PathBuf,
     pub http: Option<Http>,
     pub home_assistant: Option<HomeAssistant>,
+    pub mqtt: Option<Mqtt>,
     pub demo: Option<Demo>,
     pub home: Home,
     pub confirmations: Confirmations,
