@@ -37,6 +37,7 @@ options:
   harmless: []
   codes: []
   confirmation_seconds: 120
+  account_seconds: 3600
   approval_page: false
   allowed_hosts: []
   audit_megabytes: 32
@@ -53,6 +54,7 @@ schema:
     - device: match(^[a-z0-9_]+\.[a-z0-9_]+$)
       code: password
   confirmation_seconds: int(1,600)
+  account_seconds: int(1,86400)
   approval_page: bool
   allowed_hosts:
     - str

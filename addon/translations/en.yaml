@@ -29,7 +29,10 @@ configuration:
         description: In YAML, put it in quotes.
   confirmation_seconds:
     name: Seconds to say yes
-    description: A proposed change expires after this long.
+    description: A proposed change to a device expires after this long.
+  account_seconds:
+    name: Seconds to say yes to a mail or event
+    description: A proposed mail or calendar change expires after this long.
   approval_page:
     name: Approval page on the network port
     description: >-

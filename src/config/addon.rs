@@ -34,6 +34,7 @@ struct Options {
     harmless: Vec<String>,
     codes: Vec<DeviceCode>,
     confirmation_seconds: u32,
+    account_seconds: u32,
     approval_page: bool,
     allowed_hosts: Vec<String>,
     public_url: String,
@@ -61,6 +62,7 @@ impl Default for Options {
             harmless: Vec::new(),
             codes: Vec::new(),
             confirmation_seconds: Confirmations::default().device_seconds,
+            account_seconds: Confirmations::default().account_seconds,
             approval_page: false,
             allowed_hosts: Vec::new(),
             public_url: String::new(),
@@ -95,6 +97,9 @@ impl Config {
         config.set("harmless", |config| config.home.harmless = options.harmless)?;
         config.set("confirmation_seconds", |config| {
             config.confirmations.device_seconds = options.confirmation_seconds
+        })?;
+        config.set("account_seconds", |config| {
+            config.confirmations.account_seconds = options.account_seconds
         })?;
         config.set("audit_megabytes", |config| {
             config.audit.max_megabytes = options.audit_megabytes
@@ -207,6 +212,7 @@ mod tests {
                 json!({"confirmation_seconds": 601}),
                 "option confirmation_seconds: expected 1 to 600",
             ),
+            (json!({"account_seconds": 0}), "option account_seconds: expected 1 to 86400"),
             (json!({"audit_megabytes": -1}), "option audit_megabytes: expected a whole number"),
             (json!({"harmless": ["lock.a"]}), "option harmless: lock.a is not a cover"),
             (json!({"openings": ["Gate"]}), "option openings: \"Gate\" is not a device id"),
