@@ -1,8 +1,11 @@
 //! The vendors. Each implements traits from the layers below, and only `app` builds one.
 
 mod backoff;
+pub mod caldav;
 pub mod demo;
 pub mod home_assistant;
 mod http_client;
 pub mod hue;
+pub mod ical;
+mod site;
 pub mod supervisor;

@@ -2,20 +2,31 @@
 
 use std::sync::Arc;
 
-use crate::adapters::home_assistant::HomeAssistant;
+use crate::adapters::home_assistant::{EntityCalendar, HomeAssistant};
+use crate::adapters::{caldav::Caldav, ical::Ical};
 use crate::config::{Provider, SettingsError};
+use crate::shelves::calendar::{CalendarSource, Calendars};
 use crate::shelves::{Account, Keeper};
 
 pub(super) fn keeper(
     account: &Arc<Account>,
-    _hub: Option<&Arc<HomeAssistant>>,
+    hub: Option<&Arc<HomeAssistant>>,
 ) -> Result<Arc<dyn Keeper>, SettingsError> {
     match account.settings.provider {
-        Provider::Caldav | Provider::Ical | Provider::HomeAssistant => {
-            Err(SettingsError::new("calendars are not built in"))
-        }
+        Provider::Caldav => Ok(calendars(account, Caldav::new(account)?)),
+        Provider::Ical => Ok(calendars(account, Ical::new(account)?)),
+        Provider::HomeAssistant => match (hub, account.settings.entity.clone()) {
+            (Some(hub), Some(entity)) => {
+                Ok(calendars(account, EntityCalendar::new(hub.clone(), entity)))
+            }
+            _ => Err(SettingsError::new("it needs entity, and a connection to Home Assistant")),
+        },
 
         // Mail
         Provider::Imap => Err(SettingsError::new("mail is not built in")),
     }
+}
+
+fn calendars(account: &Arc<Account>, source: impl CalendarSource + 'static) -> Arc<dyn Keeper> {
+    Arc::new(Calendars::new(account.clone(), Box::new(source)))
 }

@@ -20,7 +20,7 @@ pub struct Errand {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum Change {
     // Calendar
-
+    Event(Box<super::EventChange>),
     // Mail
 }
 
@@ -28,7 +28,7 @@ impl Change {
     pub fn described(&self) -> &dyn Described {
         match *self {
             // Calendar
-
+            Self::Event(ref change) => &**change,
             // Mail
         }
     }
@@ -95,7 +95,7 @@ pub enum Deed {
     Delete,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Extent {
     One,
     Following,

@@ -4,6 +4,8 @@ mod action;
 mod bridge;
 mod device;
 mod errand;
+mod event;
+mod event_change;
 mod identity;
 mod preview;
 mod realm;
@@ -18,6 +20,8 @@ pub use device::{
     Abilities, Area, Contents, Device, DeviceId, Kind, Limits, Member, Named, Property, Values,
 };
 pub use errand::{Change, Deed, Described, Errand, Extent, Gist, Preview, Span};
+pub use event::{Details, Event, Guest, When};
+pub use event_change::{Clash, EventChange, Upload};
 pub use identity::Identity;
 pub use preview::Reader;
 pub use realm::{Level, Realm, Realms, Shelf};

@@ -9,6 +9,7 @@ mod sealed;
 mod summary;
 
 // Calendar
+pub mod calendar;
 
 // Mail
 

@@ -5,6 +5,8 @@ mod arguments;
 mod changes;
 mod devices;
 mod drafts;
+mod event_changes;
+mod events;
 mod reference;
 mod schema;
 
@@ -36,7 +38,12 @@ pub static TOOLS: &[&Tool] = &[
     &changes::SCENE,
     &changes::THERMOSTAT,
     // Calendar
-
+    &events::LIST,
+    &events::GET,
+    &events::FREE,
+    &event_changes::CREATE,
+    &event_changes::UPDATE,
+    &event_changes::DELETE,
     // Mail
     &changes::CONFIRMATION,
 ];

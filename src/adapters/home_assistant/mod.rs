@@ -1,6 +1,7 @@
 //! Home Assistant, over one WebSocket.
 
 mod bypasses;
+mod calendar;
 mod claims;
 mod household;
 mod mcp_entry;
@@ -30,6 +31,7 @@ use crate::config::{self, Config, SettingsError};
 use crate::confirm::Confirmed;
 use crate::home::{Feed, Health, SendError, Source};
 use crate::model::{Command, DeviceId, Step, text};
+pub use calendar::EntityCalendar;
 pub use phones::Phones;
 use services::ServiceCall;
 use session::Session;

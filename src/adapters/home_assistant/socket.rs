@@ -259,9 +259,11 @@ async fn sign_in(endpoint: &Endpoint) -> Result<Stream, Error> {
 /// Takes the address with or without `/api` or `/api/websocket`.
 fn socket_url(url: &Url) -> String {
     let scheme = if url.scheme() == "https" { "wss" } else { "ws" };
-    let path =
-        url.path().trim_end_matches('/').trim_end_matches("/websocket").trim_end_matches("/api");
-    format!("{scheme}://{}{path}/api/websocket", url.authority())
+    format!("{scheme}://{}{}/api/websocket", url.authority(), base_path(url))
+}
+
+pub fn base_path(url: &Url) -> &str {
+    url.path().trim_end_matches('/').trim_end_matches("/websocket").trim_end_matches("/api")
 }
 
 fn dropped(why: impl ToString) -> Error {

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::model::DeviceId;
 
-/// Every command that is sent. Only `CallService` changes anything.
+/// Every command that is sent. Only `CallService` and the event commands change anything.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Request<'a> {
@@ -65,6 +65,12 @@ pub enum Request<'a> {
         pipeline_id: &'a str,
         pipeline_run_id: &'a str,
     },
+    #[serde(rename = "calendar/event/create")]
+    CreateEvent(super::calendar::EventCommand),
+    #[serde(rename = "calendar/event/update")]
+    UpdateEvent(super::calendar::EventCommand),
+    #[serde(rename = "calendar/event/delete")]
+    DeleteEvent(super::calendar::EventCommand),
     CallService(super::services::ServiceCall),
 }
 

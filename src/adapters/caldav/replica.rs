@@ -1,0 +1,191 @@
+//! The part of one calendar that has been asked for, kept in memory and in step with the server.
+//!
+//! The first read asks only for its own window, so it costs no more than any client's. From then on
+//! a sync token (RFC 6578) says what changed. Without one, windows are asked for afresh.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
+use quick_xml::escape::escape;
+use tokio::time::Instant;
+use url::Url;
+
+use super::multistatus::{self, NAMESPACES, Response};
+use super::{XML, discovery, folder};
+use crate::adapters::site::{Answer, Ask, Site};
+use crate::shelves::Fault;
+use crate::shelves::calendar::ical::{self, DAY, Series, Window, Zones};
+use crate::shelves::calendar::{FRESH, Reading};
+
+const EVENT: &str = "<d:prop><d:getetag/><c:calendar-data/></d:prop>";
+/// Past either of these, it is cheaper to start again.
+const MAX_KEPT: usize = 20_000;
+const MAX_CHANGES: usize = 500;
+const MAX_WINDOWS: usize = 64;
+
+#[derive(Default)]
+pub struct Replica {
+    /// By the decoded name of their resource.
+    events: HashMap<Box<str>, Box<[Arc<Series>]>>,
+    /// All of `events` in one list, until they change.
+    listed: Option<Arc<[Arc<Series>]>>,
+    covered: Vec<Window>,
+    token: Option<String>,
+    checked: Option<(Instant, Timestamp)>,
+}
+
+impl Replica {
+    pub fn doubt(&mut self) {
+        self.checked = None;
+    }
+
+    pub async fn read(&mut self, site: &Site, url: &Url, window: Window) -> Result<Reading, Fault> {
+        let is_covered = |replica: &Self| replica.covered.iter().any(|it| it.covers(window));
+        if !is_covered(self) && (self.events.len() > MAX_KEPT || self.covered.len() > MAX_WINDOWS) {
+            *self = Self::default();
+        }
+        let checked = match self.checked.filter(|(at, _)| at.elapsed() < FRESH) {
+            Some(checked) => checked,
+            None => {
+                let began = (Instant::now(), Timestamp::now());
+                if !self.covered.is_empty() && !self.catch_up(site, url).await? {
+                    // The token must be older than all that is fetched under it.
+                    *self = Self { token: present_token(site, url).await?, ..Self::default() };
+                } else if self.covered.is_empty() {
+                    *self = Self::default();
+                }
+                *self.checked.insert(began)
+            }
+        };
+        if !is_covered(self) {
+            self.fetch(site, url, window).await?;
+        }
+        let listed =
+            self.listed.get_or_insert_with(|| self.events.values().flatten().cloned().collect());
+        Ok(Reading { series: listed.clone(), fetched_at: checked.1 })
+    }
+
+    async fn fetch(&mut self, site: &Site, url: &Url, window: Window) -> Result<(), Fault> {
+        // Whole days, so that a window which begins "now" is still covered a minute later.
+        let whole = |instant: i64| instant - instant.rem_euclid(DAY);
+        let mut window = Window { start: whole(window.start), end: whole(window.end) + DAY };
+        // A server puts dates and floating times in a zone of its own choice.
+        let (start, end) = window.widened(DAY).timestamps();
+        let [start, end] = [start, end].map(|it| it.strftime("%Y%m%dT%H%M%SZ").to_string());
+        let query = |range: &str| {
+            let events = format!(r#"<c:comp-filter name="VEVENT">{range}</c:comp-filter>"#);
+            let filter = format!(
+                r#"<c:filter><c:comp-filter name="VCALENDAR">{events}</c:comp-filter></c:filter>"#
+            );
+            format!("<c:calendar-query {NAMESPACES}>{EVENT}{filter}</c:calendar-query>")
+        };
+        let ranged = query(&format!(r#"<c:time-range start="{start}" end="{end}"/>"#));
+        let mut answer = report(site, url, "1", &ranged).await?;
+        // One event that the server cannot expand fails every query by time.
+        if matches!(answer.status.as_u16(), 400 | 500) {
+            answer = report(site, url, "1", &query("")).await?;
+            window = Window { start: i64::MIN, end: i64::MAX };
+        }
+        let bare = self.store(url, answer).await?;
+        self.fetch_each(site, url, &bare).await?;
+        for touching in self
+            .covered
+            .extract_if(.., |it| it.start <= window.end && window.start <= it.end)
+            .collect::<Vec<_>>()
+        {
+            window = Window {
+                start: window.start.min(touching.start),
+                end: window.end.max(touching.end),
+            };
+        }
+        self.covered.push(window);
+        Ok(())
+    }
+
+    /// Whether it could be brought up to date.
+    async fn catch_up(&mut self, site: &Site, url: &Url) -> Result<bool, Fault> {
+        let Some(token) = &self.token else { return Ok(false) };
+        let body = format!(
+            "<d:sync-collection {NAMESPACES}><d:sync-token>{}</d:sync-token><d:sync-level>1</d:sync-level>\
+             <d:prop><d:getetag/></d:prop></d:sync-collection>",
+            escape(token)
+        );
+        let answer = report(site, url, "0", &body).await?;
+        // Each server has its own status for a token that it no longer knows.
+        if !answer.status.is_success() {
+            return Ok(false);
+        }
+        let (mut changed, mut is_whole) = (Vec::new(), true);
+        let token = multistatus::read(answer, |it| match it.status {
+            _ if is_collection(&it, url) => is_whole &= it.status != Some(507),
+            Some(404) => self.put(&it, None),
+            _ => changed.push(it.url.path().to_owned()),
+        })
+        .await?;
+        if !is_whole || changed.len() > MAX_CHANGES {
+            return Ok(false);
+        }
+        self.fetch_each(site, url, &changed).await?;
+        self.token = token;
+        Ok(true)
+    }
+
+    async fn fetch_each(&mut self, site: &Site, url: &Url, paths: &[String]) -> Result<(), Fault> {
+        for paths in paths.chunks(100) {
+            let hrefs: String =
+                paths.iter().map(|path| format!("<d:href>{}</d:href>", escape(path))).collect();
+            let body =
+                format!("<c:calendar-multiget {NAMESPACES}>{EVENT}{hrefs}</c:calendar-multiget>");
+            self.store(url, report(site, url, "1", &body).await?).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the paths of the events that came without their text.
+    async fn store(&mut self, url: &Url, answer: Answer) -> Result<Vec<String>, Fault> {
+        let (mut zones, mut bare, mut is_whole) = (Zones::default(), Vec::new(), true);
+        multistatus::read(answer, |it| match it.text("calendar-data") {
+            _ if is_collection(&it, url) => is_whole &= it.status != Some(507),
+            _ if it.status == Some(404) => self.put(&it, None),
+            text => {
+                bare.extend(text.is_none().then(|| it.url.path().to_owned()));
+                let series = text.and_then(|text| ical::parse(text, it.segment(), &mut zones));
+                self.put(
+                    &it,
+                    series.or_else(|| Some(vec![Series::flawed("cannot be read", true)])),
+                );
+            }
+        })
+        .await?;
+        if !is_whole {
+            return Err(crate::adapters::site::unusable(
+                "The server cuts its answer short. Ask for a shorter span",
+            ));
+        }
+        Ok(bare)
+    }
+
+    fn put(&mut self, it: &Response, series: Option<Vec<Series>>) {
+        let name: Box<str> = percent_decode_str(it.segment()).decode_utf8_lossy().into();
+        self.listed = None;
+        match series {
+            Some(series) => self.events.insert(name, series.into_iter().map(Arc::new).collect()),
+            None => self.events.remove(&name),
+        };
+    }
+}
+
+fn is_collection(it: &Response, calendar: &Url) -> bool {
+    it.url.path().ends_with('/') || folder(&it.url) == calendar.as_str()
+}
+
+async fn report(site: &Site, url: &Url, depth: &str, body: &str) -> Result<Answer, Fault> {
+    site.read(url, Ask { method: "REPORT", headers: &[XML, ("depth", depth)], body }, false).await
+}
+
+async fn present_token(site: &Site, url: &Url) -> Result<Option<String>, Fault> {
+    let responses = discovery::properties(site, url, "0", "<d:sync-token/>").await?;
+    Ok(responses.iter().find_map(|it| it.text("sync-token")).map(str::to_owned))
+}

@@ -1,0 +1,333 @@
+//! Reading across the calendars that one scope reaches.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::ical::{Budget, DAY, Endless, Occurrence, Series, Window};
+use super::ids::{self, Cursor, Mark};
+use super::{Calendar, Calendars, Reading};
+use crate::model::{Code, Event, Level, Realm, Refusal, text};
+use crate::shelves::{Desk, Grant, gather};
+
+const MAX_FLAWS: usize = 10;
+/// How far an event may have moved since its id was given out.
+const MOVED: i64 = 2 * 366 * DAY;
+
+/// A calendar, and what the scope may do with it.
+#[derive(Clone)]
+pub struct Open {
+    pub grant: Grant<Calendars>,
+    pub calendar: Calendar,
+    pub level: Level,
+    pub realm: Option<Realm>,
+}
+
+impl Open {
+    /// The account's calendars that exist for this scope.
+    pub(super) async fn all(grant: &Grant<Calendars>) -> Result<Vec<Self>, Refusal> {
+        let calendars = grant.account.link.read(|| grant.source.calendars()).await?;
+        let open = calendars.into_iter().filter_map(|mut calendar| {
+            let access = grant.access(&names(&calendar))?;
+            calendar.owner = grant.account.settings.address.clone().or(calendar.owner);
+            Some(Self { grant: grant.clone(), calendar, level: access.level, realm: access.realm })
+        });
+        let open: Vec<_> = open.collect();
+        if open.is_empty() {
+            let message = format!(
+                "{} has none of the calendars that its settings name. Tell the user.",
+                grant.name()
+            );
+            return Err(Refusal {
+                retryable: false,
+                ..Refusal::new(Code::SourceUnavailable, message)
+            });
+        }
+        Ok(open)
+    }
+
+    pub fn shows_details(&self) -> bool {
+        self.level >= Level::Read
+    }
+
+    /// Even a calendar's name says more than when someone is busy.
+    pub fn name(&self) -> Option<&str> {
+        self.calendar.names.first().filter(|_| self.shows_details()).map(String::as_str)
+    }
+
+    pub(super) fn goes_by(&self, name: &str) -> bool {
+        self.shows_details() && self.calendar.goes_by(name)
+    }
+
+    pub(super) fn label(&self) -> String {
+        match self.name() {
+            Some(name) => format!("{} ({})", self.grant.name(), text::quoted(name)),
+            None => self.grant.name().to_owned(),
+        }
+    }
+
+    pub(super) fn mark(&self, it: &Occurrence) -> Mark {
+        ids::mark(
+            &self.grant.account,
+            &self.calendar.key,
+            (&it.series.resource, &it.series.uid, it.slot),
+        )
+    }
+
+    pub(super) fn is_busy(&self, it: &Occurrence) -> bool {
+        it.details.is_busy(self.calendar.owner.as_deref())
+    }
+}
+
+pub(super) fn names(calendar: &Calendar) -> Vec<&str> {
+    calendar.names.iter().map(String::as_str).collect()
+}
+
+pub(super) fn no_such_calendar<'a>(name: &str, open: impl Iterator<Item = &'a Open>) -> Refusal {
+    let known = match text::listed(open.filter_map(Open::name).map(text::quoted)) {
+        known if known.is_empty() => "Give account instead.".to_owned(),
+        known => format!("This agent has {known}."),
+    };
+    Refusal::new(Code::NotFound, format!("No calendar is called {}. {known}", text::quoted(name)))
+}
+
+/// What the calendars hold for one window.
+pub struct Agenda {
+    readings: Vec<(Open, Reading)>,
+    pub window: Window,
+    pub(super) zone: TimeZone,
+    /// Of the oldest reading.
+    pub fetched_at: Timestamp,
+    /// Of calendars that could not be read.
+    failures: Vec<String>,
+}
+
+/// What is wrong with, or missing from, an answer.
+#[derive(Default)]
+pub struct Gaps {
+    pub warnings: Vec<String>,
+    pub incomplete: bool,
+    /// The warning about a series that was left out for repeating too often.
+    pub endless: Option<String>,
+}
+
+pub struct Listed<'a> {
+    pub open: &'a Open,
+    pub it: Occurrence<'a>,
+    pub place: Cursor,
+}
+
+impl Agenda {
+    pub async fn read(
+        desk: &Desk,
+        account: Option<&str>,
+        calendar: Option<&str>,
+        window: Window,
+    ) -> Result<Self, Refusal> {
+        let grants = desk.accounts::<Calendars>(account, Level::Busy)?;
+        let ask = |grant: Grant<Calendars>| async move {
+            let all = Open::all(&grant).await?;
+            let wanted = all.iter().filter(|open| calendar.is_none_or(|name| open.goes_by(name)));
+            let reads = wanted.cloned().map(|open| async {
+                let reading = open.grant.read(&open.calendar.key, window).await;
+                (open, reading)
+            });
+            let reads = join_all(reads.collect::<Vec<_>>()).await;
+            match reads.first() {
+                Some((_, Err(refusal))) if reads.iter().all(|(_, it)| it.is_err()) => {
+                    Err(refusal.clone())
+                }
+                _ => Ok((all, reads)),
+            }
+        };
+        let (answers, mut failures) = gather(grants, ask).await?;
+        let (known, reads): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
+        let mut readings = Vec::new();
+        for (open, reading) in reads.into_iter().flatten() {
+            match reading {
+                Ok(reading) => readings.push((open, reading)),
+                Err(refusal) => failures.push(format!("{}: {refusal}", open.label())),
+            }
+        }
+        let Some(fetched_at) = readings.iter().map(|(_, reading)| reading.fetched_at).min() else {
+            return Err(match failures.is_empty() {
+                true => no_such_calendar(calendar.unwrap_or_default(), known.iter().flatten()),
+                false => Refusal::new(Code::SourceUnavailable, failures.join(" ")),
+            });
+        };
+        Ok(Self { readings, window, zone: desk.zone.clone(), fetched_at, failures })
+    }
+
+    /// Hands over each occurrence of the `wanted` series, in no order.
+    pub(super) fn visit<'a>(
+        &'a self,
+        wanted: impl Fn(&Open, &Series) -> bool,
+        mut each: impl FnMut(&'a Open, Occurrence<'a>),
+    ) -> Gaps {
+        let mut gaps = Gaps {
+            warnings: self.failures.clone(),
+            incomplete: !self.failures.is_empty(),
+            endless: None,
+        };
+        for (open, reading) in &self.readings {
+            // One calendar's rules cannot use up another's share.
+            let mut budget = Budget::default();
+            for series in reading.series.iter().filter(|series| wanted(open, series)) {
+                let found = series.occurrences(self.window, &self.zone, &mut budget);
+                let (what, hides) = match (&found, &series.flaw) {
+                    (Err(Endless), _) => (
+                        "repeats too often to list for this span, and is left out. A shorter span may work",
+                        true,
+                    ),
+                    (Ok(found), Some(flaw))
+                        if flaw.hides || !found.is_empty() || series.title().is_none() =>
+                    {
+                        (flaw.what.as_str(), flaw.hides)
+                    }
+                    _ => ("", false),
+                };
+                if !what.is_empty() {
+                    let warning = match series.title() {
+                        _ if !open.shows_details() => {
+                            format!("{}: not all times could be read.", open.label())
+                        }
+                        Some(title) => {
+                            format!("{}: the event {} {what}.", open.label(), text::quoted(title))
+                        }
+                        None => format!("{}: an entry {what}.", open.label()),
+                    };
+                    gaps.incomplete |= hides;
+                    gaps.endless = gaps.endless.or_else(|| found.is_err().then(|| warning.clone()));
+                    if gaps.warnings.len() < self.failures.len() + MAX_FLAWS
+                        && !gaps.warnings.contains(&warning)
+                    {
+                        gaps.warnings.push(warning);
+                    }
+                }
+                found.into_iter().flatten().for_each(|it| each(open, it));
+            }
+        }
+        gaps
+    }
+
+    /// The first `limit` events after the cursor, and whether there are more.
+    pub fn page(
+        &self,
+        search: Option<&str>,
+        after: Option<Cursor>,
+        limit: usize,
+    ) -> (Vec<Listed<'_>>, bool, Gaps) {
+        let words = search.map(|typed| {
+            Some(text::fold(typed)).filter(|it| !it.is_empty()).unwrap_or(typed.into())
+        });
+        let matches = |details: &crate::model::Details| {
+            words.as_ref().is_none_or(|words| {
+                let people = details.people().flat_map(|it| it.name.iter().chain([&it.address]));
+                let fields =
+                    [&details.title, &details.location, &details.notes].into_iter().chain(people);
+                let all = fields
+                    .map(|it| text::fold(it))
+                    .chain([details.title.clone()])
+                    .collect::<Vec<_>>()
+                    .join(" ");
+                words.split(' ').all(|word| all.contains(word))
+            })
+        };
+        // A search of busy time would give its titles away, one guess at a time.
+        let wanted = |open: &Open, series: &Series| {
+            search.is_none()
+                || open.shows_details()
+                    && (series.flaw.is_some() || series.all_details().any(matches))
+        };
+        let mut page: Vec<Listed> = Vec::new();
+        let mut last_kept = i64::MAX;
+        let trim = |page: &mut Vec<Listed>| {
+            page.sort_unstable_by_key(|it| it.place);
+            page.truncate(limit + 1);
+        };
+        let mut gaps = self.visit(wanted, |open, it| {
+            let start = it.span.start;
+            let is_shown = open.shows_details() || open.is_busy(&it);
+            if !is_shown
+                || start > last_kept
+                || after.is_some_and(|after| start < after.start)
+                || !matches(it.details)
+            {
+                return;
+            }
+            let place = Cursor { start, mark: open.mark(&it) };
+            if Some(place) > after {
+                page.push(Listed { open, it, place });
+            }
+            if page.len() > 2 * limit + 64 {
+                trim(&mut page);
+                last_kept = page.last().map_or(last_kept, |last| last.place.start);
+            }
+        });
+        trim(&mut page);
+        let more = page.len() > limit;
+        page.truncate(limit);
+        if search.is_some() && self.readings.iter().any(|(open, _)| !open.shows_details()) {
+            gaps.warnings.push("Calendars that show only busy time were not searched.".into());
+        }
+        (page, more, gaps)
+    }
+}
+
+pub struct Found {
+    pub open: Open,
+    pub event: Event,
+    pub id: String,
+    pub fetched_at: Timestamp,
+}
+
+/// The same answer for an id that is made up, out of date or out of scope.
+pub(super) fn no_such_event() -> Refusal {
+    Refusal::new(Code::NotFound, "No event has this id. Call list_events for the present ids.")
+}
+
+pub async fn find(desk: &Desk, id: &str) -> Result<Found, Refusal> {
+    let grants = desk.accounts::<Calendars>(None, Level::Read).unwrap_or_default();
+    let own = grants.iter().find_map(|grant| Some((grant, ids::read_id(&grant.account, id)?)));
+    let (grant, (mark, day)) = own.ok_or_else(no_such_event)?;
+    let calendars = Open::all(grant).await?;
+    let mut failure = None;
+    for reach in [DAY, MOVED] {
+        let window = Window { start: day, end: day + DAY }.widened(reach);
+        for open in calendars.iter().filter(|open| open.shows_details()) {
+            match grant.read(&open.calendar.key, window).await {
+                Ok(Reading { series, fetched_at }) => {
+                    if let Some(it) =
+                        all_in(&series, window, &desk.zone).find(|it| open.mark(it) == mark)
+                    {
+                        let id = ids::event_id(&grant.account, mark, it.span.start);
+                        return Ok(Found {
+                            open: open.clone(),
+                            event: it.to_event(),
+                            id,
+                            fetched_at,
+                        });
+                    }
+                }
+                Err(refusal) => failure = Some(refusal),
+            }
+        }
+        if let Some(refusal) = failure.take() {
+            return Err(refusal);
+        }
+    }
+    Err(no_such_event())
+}
+
+/// Without the series that repeat too often.
+pub(super) fn all_in<'a>(
+    series: &'a [Arc<Series>],
+    window: Window,
+    zone: &TimeZone,
+) -> impl Iterator<Item = Occurrence<'a>> {
+    let mut budget = Budget::default();
+    series
+        .iter()
+        .flat_map(move |series| series.occurrences(window, zone, &mut budget).unwrap_or_default())
+}

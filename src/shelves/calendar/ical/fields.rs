@@ -1,0 +1,144 @@
+//! The properties of one VEVENT that people see: reading them, and changing only those asked for.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::lines::{Component, Item, Line};
+use super::stamp::{self, Clock};
+use crate::model::{Details, Guest, When};
+
+/// What is to change. `None` leaves a field as it is, and empty text removes it.
+#[derive(Clone, Default)]
+pub struct Changes {
+    pub title: Option<String>,
+    pub location: Option<String>,
+    pub notes: Option<String>,
+    pub when: Option<When>,
+    pub rule: Option<String>,
+    pub free: Option<bool>,
+    /// Minutes before the start of a reminder to add.
+    pub reminder: Option<u32>,
+    pub invite: Vec<Guest>,
+    pub uninvite: Vec<String>,
+}
+
+/// Who writes, where and when.
+pub struct Author<'a> {
+    pub address: Option<&'a str>,
+    pub zone: &'a TimeZone,
+    pub now: Timestamp,
+    /// For a new event, or the second half of a series that is split.
+    pub new_uid: &'a str,
+}
+
+pub(super) fn details(event: &Component) -> Details {
+    let reminder = |alarm: &Component| stamp::duration(alarm.first("TRIGGER")?.value());
+    Details {
+        title: event.text("SUMMARY"),
+        location: event.text("LOCATION"),
+        notes: event.text("DESCRIPTION"),
+        organizer: event.first("ORGANIZER").map(|line| Box::new(guest(line))),
+        attendees: event.all("ATTENDEE").map(guest).collect(),
+        reminders: event.children().filter_map(reminder).map(|seconds| -seconds / 60).collect(),
+        cancelled: event.says("STATUS", "CANCELLED"),
+        free: event.says("TRANSP", "TRANSPARENT"),
+    }
+}
+
+fn guest(line: &Line) -> Guest {
+    let value = line.value().trim();
+    let address = match value.split_once(':') {
+        Some((scheme, address)) if scheme.eq_ignore_ascii_case("mailto") => address,
+        // iCloud names its own users by a path or a URN.
+        _ => line.parameter("EMAIL").unwrap_or(value),
+    };
+    let name = line.parameter("CN").filter(|name| !name.is_empty());
+    Guest {
+        name: name.map(|name| name.replace("^'", "\"").replace("^^", "^")),
+        address: address.to_owned(),
+        reply: line.parameter("PARTSTAT").map(str::to_ascii_lowercase),
+    }
+}
+
+impl Changes {
+    /// For a source that takes fields in place of text.
+    pub fn applied_to(&self, old: &Details) -> Details {
+        let text = |new: &Option<String>, old: &String| new.as_ref().unwrap_or(old).clone();
+        Details {
+            title: text(&self.title, &old.title),
+            location: text(&self.location, &old.location),
+            notes: text(&self.notes, &old.notes),
+            ..old.clone()
+        }
+    }
+
+    /// Without the fields in which an exception to a series already differs from the series.
+    pub(super) fn inherited(&self, series: &Details, exception: &Details) -> Self {
+        Self {
+            title: self.title.clone().filter(|_| series.title == exception.title),
+            location: self.location.clone().filter(|_| series.location == exception.location),
+            notes: self.notes.clone().filter(|_| series.notes == exception.notes),
+            free: self.free.filter(|_| series.free == exception.free),
+            ..self.clone()
+        }
+    }
+
+    /// Everything but the times and the rule.
+    pub(super) fn write(&self, event: &mut Component, author: &Author) {
+        let texts =
+            [("SUMMARY", &self.title), ("LOCATION", &self.location), ("DESCRIPTION", &self.notes)];
+        for (name, new) in texts {
+            let Some(new) = new.as_ref().filter(|new| **new != event.text(name)) else { continue };
+            // Apple and Outlook show these copies in place of the field.
+            match name {
+                "LOCATION" => {
+                    ["X-APPLE-STRUCTURED-LOCATION", "GEO"].iter().for_each(|it| event.remove(it))
+                }
+                "DESCRIPTION" => event.remove("X-ALT-DESC"),
+                _ => {}
+            }
+            if new.is_empty() { event.remove(name) } else { event.set(Line::with_text(name, new)) }
+        }
+        if let Some(free) = self.free {
+            event.set(Line::new("TRANSP", if free { "TRANSPARENT" } else { "OPAQUE" }));
+        }
+        let is = |line: &Line, address: &str| guest(line).address.eq_ignore_ascii_case(address);
+        event.rewrite("ATTENDEE", |line| {
+            (!self.uninvite.iter().any(|it| is(&line, it))).then_some(line)
+        });
+        for Guest { name, address, .. } in &self.invite {
+            if event.all("ATTENDEE").any(|line| is(line, address)) {
+                continue;
+            }
+            if let (None, Some(own)) = (event.first("ORGANIZER"), author.address) {
+                event.add(Line::new("ORGANIZER", &format!("mailto:{own}")));
+            }
+            let name = name
+                .as_ref()
+                .map(|it| format!(";CN=\"{}\"", it.replace('^', "^^").replace('"', "^'")));
+            let head =
+                format!("ATTENDEE{};PARTSTAT=NEEDS-ACTION;RSVP=TRUE", name.unwrap_or_default());
+            event.add(Line::new(&head, &format!("mailto:{address}")));
+        }
+        if let Some(minutes) =
+            self.reminder.filter(|it| !details(event).reminders.contains(&i64::from(*it)))
+        {
+            let trigger = format!("-PT{minutes}M");
+            let lines = [("ACTION", "DISPLAY"), ("DESCRIPTION", "Reminder"), ("TRIGGER", &trigger)];
+            let alarm = Component::new("VALARM", lines.map(|(name, value)| Line::new(name, value)));
+            event.items.push(Item::Child(alarm));
+        }
+    }
+}
+
+/// Marks a new version, so that other programs take it over the one that they have.
+pub(super) fn revise(event: &mut Component, author: &Author) {
+    let sequence = match event.first("DTSTAMP").or(event.first("SEQUENCE")) {
+        Some(_) => event.text("SEQUENCE").trim().parse::<u32>().unwrap_or(0).saturating_add(1),
+        None => 0,
+    };
+    event.set(Line::new("SEQUENCE", &sequence.to_string()));
+    for name in ["DTSTAMP", "LAST-MODIFIED"] {
+        event.set(Clock::Utc.line(name, author.now.as_second()));
+    }
+}

@@ -1,0 +1,387 @@
+//! From what an agent asks for to the exact change that a person is asked about.
+
+use std::sync::Arc;
+
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::agenda::{self, Agenda, Found, Open, all_in, no_such_event};
+use super::ical::{self, Author, Changes, DAY, Occurrence, Rule, Series, Window, Zones};
+use super::{Calendars, Editing, Original, Typed, ids, times};
+use crate::access::Allowed;
+use crate::crypto;
+use crate::model::{
+    Change, Clash, Code, Details, Errand, Event, EventChange, Extent, Level, Realms, Refusal,
+    Upload, text,
+};
+use crate::shelves::Desk;
+
+/// How far a series is followed to look for clashes.
+const CLASH_DAYS: i64 = 90;
+/// How far the first occurrence of a new rule may lie from the event that was named.
+const NEAR: i64 = 9 * 366 * DAY;
+
+pub struct Request {
+    /// Its `when` is worked out from the three below.
+    pub changes: Changes,
+    pub start: Option<Typed>,
+    pub end: Option<Typed>,
+    pub all_day: Option<bool>,
+}
+
+/// A change as it is being put together.
+struct Plan<'a> {
+    desk: &'a Desk,
+    open: Open,
+    change: EventChange,
+    new_uid: String,
+    /// Everything that the changed occurrences will belong to.
+    result: Vec<Arc<Series>>,
+}
+
+pub async fn create(
+    desk: &Desk,
+    (account, calendar): (Option<&str>, Option<&str>),
+    request: Request,
+) -> Result<Allowed<Errand>, Refusal> {
+    let Request { changes, start, end, all_day } = request;
+    let when = times::when((start, end, all_day), None, &desk.zone)?;
+    let mut plan = Plan::new(desk, destination(desk, account, calendar).await?, None, Extent::One)?;
+    let text = ical::create(&changes, when, &plan.author())?;
+    let resource = format!("{}.ics", plan.new_uid);
+    plan.result = parsed(&text, &resource);
+    plan.change.after = plan.resulting(Window::of(when, &desk.zone), |_| true);
+    match plan.open.calendar.editing {
+        Editing::Text => {
+            plan.change.uploads = vec![Upload { resource, version: None, text: Some(text) }]
+        }
+        Editing::Fields { create: true, .. } => plain_fields_only(&changes)?,
+        _ => return Err(plan.cannot("add")),
+    }
+    plan.finish(true).await
+}
+
+pub async fn update(
+    desk: &Desk,
+    id: &str,
+    extent: Extent,
+    request: Request,
+) -> Result<Allowed<Errand>, Refusal> {
+    let Request { mut changes, start, end, all_day } = request;
+    let (mut plan, before, original) = Plan::for_event(desk, id, extent).await?;
+    let extent = plan.change.extent;
+    let when = times::when((start, end, all_day), Some(before.when), &desk.zone)?;
+    changes.when = Some(when).filter(|when| *when != before.when);
+    changes
+        .rule
+        .take_if(|rule| rule.eq_ignore_ascii_case(before.rule.as_deref().unwrap_or_default()));
+    if changes.rule.is_some() && before.slot.is_some() && extent == Extent::One {
+        return Err(Refusal::invalid(
+            "recurrence belongs to a series. Set applies_to to following or all.",
+        ));
+    }
+    let is_guest = |address: &&String| {
+        before.details.attendees.iter().any(|it| it.address.eq_ignore_ascii_case(address))
+    };
+    if let Some(stranger) = changes.uninvite.iter().find(|address| !is_guest(address)) {
+        return Err(Refusal::invalid(format!(
+            "{} is not one of this event's attendees.",
+            text::quoted(stranger)
+        )));
+    }
+    match (plan.open.calendar.editing, original) {
+        (Editing::Text, Some(Original { text, version })) => {
+            let patched = ical::update(&text, &before, extent, &changes, &plan.author())?;
+            let uploads = &mut plan.change.uploads;
+            // The new half goes first, so that a failure in between loses nothing.
+            uploads.extend(patched.split_off.map(|text| Upload {
+                resource: format!("{}.ics", plan.new_uid),
+                version: None,
+                text: Some(text),
+            }));
+            uploads.push(Upload { resource: before.resource.clone(), version, text: patched.text });
+            if let Some(Upload { resource, text: Some(text), .. }) = uploads.first() {
+                plan.result = parsed(text, resource);
+            }
+            let span = Window::of(when, &desk.zone);
+            let is_it = |it: &Occurrence| {
+                it.when == when
+                    && (extent != Extent::One || before.slot.is_none() || it.slot == before.slot)
+            };
+            plan.change.after = plan.resulting(span, is_it).or_else(|| {
+                changes.rule.as_ref()?;
+                let next = plan.resulting(Window { end: span.end + NEAR, ..span }, |_| true);
+                next.or_else(|| plan.resulting(span.widened(NEAR), |_| true))
+            });
+            if patched.dropped > 0 {
+                let lost = format!(
+                    "Occurrences that were changed one by one are lost: {}.",
+                    patched.dropped
+                );
+                plan.change.cautions.push(lost);
+            }
+        }
+        (Editing::Fields { update: true, .. }, _) => {
+            plain_fields_only(&changes)?;
+            // Home Assistant would restart the series at this occurrence, or miscount the rest.
+            if extent != Extent::One || changes.rule.is_some() {
+                let message = "In this calendar only one occurrence can be changed at a time, and not its recurrence. \
+                               Delete the following ones and create a new series.";
+                return Err(Refusal::new(Code::Unsupported, message));
+            }
+            let after =
+                Event { when, details: changes.applied_to(&before.details), ..before.clone() };
+            if after == before {
+                return Err(ical::no_change());
+            }
+            plan.change.after = Some(after);
+        }
+        _ => return Err(plan.cannot("change")),
+    }
+    if plan.change.after.is_none() {
+        let message = "The series cannot be given this time. Change this one occurrence, or give recurrence as well.";
+        return Err(Refusal::new(Code::Unsupported, message));
+    }
+    plan.finish(changes.when.is_some() || changes.rule.is_some() || changes.free == Some(false))
+        .await
+}
+
+pub async fn delete(desk: &Desk, id: &str, extent: Extent) -> Result<Allowed<Errand>, Refusal> {
+    let (mut plan, before, original) = Plan::for_event(desk, id, extent).await?;
+    match (plan.open.calendar.editing, original) {
+        (Editing::Text, Some(Original { text, version })) => {
+            let text = ical::delete(&text, &before, plan.change.extent, &plan.author())?.text;
+            plan.change.uploads = vec![Upload { resource: before.resource, version, text }];
+        }
+        (Editing::Fields { delete: true, .. }, _) => {}
+        _ => return Err(plan.cannot("delete")),
+    }
+    plan.finish(false).await
+}
+
+/// The named calendar, the account's default, or the only one that can be written to.
+async fn destination(
+    desk: &Desk,
+    account: Option<&str>,
+    name: Option<&str>,
+) -> Result<Open, Refusal> {
+    let grant = desk.account::<Calendars>(account, Level::Write)?;
+    let mut open = Open::all(&grant).await?;
+    if let Some(name) = name {
+        if !open.iter().any(|it| it.goes_by(name)) {
+            return Err(agenda::no_such_calendar(name, open.iter()));
+        }
+        open.retain(|it| it.goes_by(name));
+    }
+    let mut prefer = |wanted: &dyn Fn(&Open) -> bool| {
+        if open.iter().any(wanted) {
+            open.retain(wanted);
+        }
+    };
+    prefer(&|it| it.level == Level::Write && it.calendar.editing != Editing::None);
+    prefer(&|it| {
+        grant.account.settings.default_calendar.as_ref().is_some_and(|name| it.goes_by(name))
+    });
+    <[Open; 1]>::try_from(open).map(|[only]| only).map_err(|several| {
+        let names =
+            several.iter().filter(|it| it.shows_details()).map(|it| match &it.calendar.names[..] {
+                [name, path, ..] if several.iter().filter(|it| it.goes_by(name)).count() > 1 => {
+                    text::quoted(path)
+                }
+                _ => text::quoted(it.name().unwrap_or_default()),
+            });
+        Refusal::new(
+            Code::Ambiguous,
+            format!("Give calendar. {} has {}.", grant.name(), text::listed(names)),
+        )
+    })
+}
+
+fn plain_fields_only(changes: &Changes) -> Result<(), Refusal> {
+    if changes.invite.is_empty() && changes.reminder.is_none() && changes.free != Some(true) {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        Code::Unsupported,
+        "This calendar cannot hold attendees, reminders or free time. Leave those out.",
+    ))
+}
+
+pub(super) fn parsed(text: &str, resource: &str) -> Vec<Arc<Series>> {
+    ical::parse(text, resource, &mut Zones::default()).into_iter().flatten().map(Arc::new).collect()
+}
+
+impl<'a> Plan<'a> {
+    fn new(
+        desk: &'a Desk,
+        open: Open,
+        before: Option<Event>,
+        extent: Extent,
+    ) -> Result<Self, Refusal> {
+        if open.level < Level::Write {
+            return Err(match open.grant.account.settings.is_writable() {
+                true => Refusal::new(
+                    Code::Forbidden,
+                    format!("This agent may not write to {}.", open.label()),
+                ),
+                false => Refusal::new(Code::Unsupported, format!("{} is read-only.", open.label())),
+            });
+        }
+        let change = EventChange {
+            id: String::new(),
+            calendar: open.calendar.key.clone(),
+            label: open.label(),
+            zone: desk.zone.clone(),
+            extent: if before.as_ref().is_some_and(|it| it.slot.is_some()) {
+                extent
+            } else {
+                Extent::One
+            },
+            before,
+            after: None,
+            repeats: (None, None),
+            clashes: Vec::new(),
+            mailed: Vec::new(),
+            cautions: Vec::new(),
+            uploads: Vec::new(),
+        };
+        Ok(Self { desk, open, change, new_uid: crypto::random_id(26), result: Vec::new() })
+    }
+
+    /// With the event as it is at this moment: what was listed may be half a minute old.
+    async fn for_event(
+        desk: &'a Desk,
+        id: &str,
+        extent: Extent,
+    ) -> Result<(Self, Event, Option<Original>), Refusal> {
+        let Found { open, mut event, id, .. } = agenda::find(desk, id).await?;
+        let mut plan = Self::new(desk, open, Some(event.clone()), extent)?;
+        let mut original = None;
+        if plan.open.calendar.editing == Editing::Text {
+            let stored = plan.open.grant.original(&plan.change.calendar, &event.resource).await?;
+            let stored = stored.ok_or_else(no_such_event)?;
+            if stored.version.is_none() {
+                let message = "This server gives its events no ETag, so a change could overwrite someone else's.";
+                return Err(Refusal::new(Code::Unsupported, message));
+            }
+            plan.result = parsed(&stored.text, &event.resource);
+            let span = Window::of(event.when, &desk.zone);
+            let is_it = |it: &Occurrence| (&*it.series.uid, it.slot) == (&event.uid, event.slot);
+            let now =
+                plan.resulting(span, is_it).or_else(|| plan.resulting(span.widened(NEAR), is_it));
+            event = now.ok_or_else(no_such_event)?;
+            plan.note_people();
+            plan.result.clear();
+            original = Some(stored);
+        }
+        (plan.change.id, plan.change.before) = (id, Some(event.clone()));
+        Ok((plan, event, original))
+    }
+
+    fn author(&self) -> Author<'_> {
+        let address = self.open.calendar.owner.as_deref();
+        Author { address, zone: &self.desk.zone, now: Timestamp::now(), new_uid: &self.new_uid }
+    }
+
+    fn cannot(&self, deed: &str) -> Refusal {
+        Refusal::new(
+            Code::Unsupported,
+            format!("{} does not let anyone {deed} events here.", self.change.label),
+        )
+    }
+
+    fn resulting(&self, window: Window, wanted: impl Fn(&Occurrence) -> bool) -> Option<Event> {
+        let all = all_in(&self.result, window.widened(1), &self.desk.zone);
+        all.filter(wanted)
+            .min_by_key(|it| (it.span.start - window.start).abs())
+            .map(Occurrence::to_event)
+    }
+
+    /// A server that schedules may write to anyone in any part of a series that is uploaded.
+    fn note_people(&mut self) {
+        let all = self.result.iter().flat_map(|series| series.all_details());
+        for guest in all.filter(|details| !details.attendees.is_empty()).flat_map(Details::people) {
+            let mut known = self.change.mailed.iter().chain(&self.open.calendar.owner);
+            if !known.any(|known| known.eq_ignore_ascii_case(&guest.address)) {
+                self.change.mailed.push(guest.address.clone());
+            }
+        }
+    }
+
+    async fn finish(mut self, may_clash: bool) -> Result<Allowed<Errand>, Refusal> {
+        self.note_people();
+        let (zone, change) = (&self.desk.zone, &mut self.change);
+        let words =
+            |event: &Option<Event>| Some(Rule::in_words(event.as_ref()?.rule.as_ref()?, zone));
+        change.repeats = (words(&change.before), words(&change.after));
+        if let (None, Some(new)) = (&change.before, &change.after) {
+            change.id = match change.uploads.is_empty() {
+                // Such a source makes up its own UID.
+                true => self.open.grant.name().to_owned(),
+                false => id_of(&self.open.grant, &change.calendar, new, zone),
+            };
+        }
+        let realms = if may_clash { self.note_clashes().await } else { Realms::default() };
+        let names = agenda::names(&self.open.calendar);
+        self.open.grant.errand(&names, realms, Change::Event(Box::new(self.change)))
+    }
+
+    /// Gives the realms whose titles the clashes show.
+    async fn note_clashes(&mut self) -> Realms {
+        let (zone, mut realms) = (&self.desk.zone, Realms::default());
+        let Some(after) = self.change.after.clone().filter(|it| it.details.is_busy(None)) else {
+            return realms;
+        };
+        let mut window = Window::of(after.when, zone);
+        let mut spans = vec![window];
+        let is_one_of_many = self.change.extent == Extent::One
+            && self.change.before.as_ref().is_some_and(|it| it.slot.is_some());
+        if after.slot.is_some() && !is_one_of_many {
+            window.end += CLASH_DAYS * DAY;
+            spans.extend(all_in(&self.result, window, zone).map(|it| it.span));
+        }
+        let unchecked = "Not every calendar could be checked for clashes.".to_owned();
+        let Ok(agenda) = Agenda::read(self.desk, None, None, window.widened(1)).await else {
+            self.change.cautions.push(unchecked);
+            return realms;
+        };
+        let is_own = |open: &Open, it: &Occurrence| {
+            self.change.before.as_ref().is_some_and(|before| {
+                (open.grant.name(), &open.calendar.key)
+                    == (self.open.grant.name(), &self.change.calendar)
+                    && *it.series.uid == before.uid
+                    && (!is_one_of_many
+                        || (it.slot, &*it.series.resource) == (before.slot, &before.resource))
+            })
+        };
+        let mut clashes = Vec::new();
+        let gaps = agenda.visit(
+            |_, _| true,
+            |open, it| {
+                let overlaps =
+                    spans.iter().any(|span| it.span.start < span.end && span.start < it.span.end);
+                if overlaps && open.is_busy(&it) && !is_own(open, &it) {
+                    let realm = open.realm.filter(|_| open.shows_details());
+                    realms = realm.map_or(realms, |realm| realms.with(realm));
+                    clashes.push((
+                        it.span.start,
+                        Clash { title: realm.map(|_| it.details.title.clone()), when: it.when },
+                    ));
+                }
+            },
+        );
+        clashes.sort_by_key(|(start, _)| *start);
+        self.change.clashes = clashes.into_iter().map(|(_, clash)| clash).collect();
+        self.change.cautions.extend(gaps.incomplete.then_some(unchecked));
+        realms
+    }
+}
+
+pub(super) fn id_of(
+    calendars: &Calendars,
+    calendar: &str,
+    event: &Event,
+    zone: &TimeZone,
+) -> String {
+    let mark = ids::mark(&calendars.account, calendar, (&event.resource, &event.uid, event.slot));
+    ids::event_id(&calendars.account, mark, Window::of(event.when, zone).start)
+}

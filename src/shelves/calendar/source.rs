@@ -1,0 +1,104 @@
+//! What an adapter gives the calendar shelf.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+
+use super::ical::{Series, Window};
+use crate::confirm::Confirmed;
+use crate::model::{Change, Errand, EventChange, Refusal};
+use crate::shelves::Fault;
+
+/// How long a source may answer from memory before it asks again.
+pub const FRESH: Duration = Duration::from_secs(30);
+
+pub trait CalendarSource: Send + Sync {
+    /// Never none.
+    fn calendars(&self) -> BoxFuture<'_, Result<Vec<Calendar>, Fault>>;
+
+    /// The same, with nothing taken from memory.
+    fn probe(&self) -> BoxFuture<'_, Result<Vec<Calendar>, Fault>> {
+        self.calendars()
+    }
+
+    /// At least every series that has an occurrence in the window.
+    fn read<'a>(
+        &'a self,
+        calendar: &'a str,
+        window: Window,
+    ) -> BoxFuture<'a, Result<Reading, Fault>>;
+
+    /// A resource's text as it is now, from a source that is edited as text.
+    fn original<'a>(
+        &'a self,
+        _calendar: &'a str,
+        _resource: &'a str,
+    ) -> BoxFuture<'a, Result<Option<Original>, Fault>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    /// Sends nothing twice.
+    fn apply(&self, _write: Confirmed<Errand>) -> BoxFuture<'_, Result<(), Miss>> {
+        Box::pin(async {
+            Err(Miss::NotSent(Refusal::invalid("This calendar is read-only.").into()))
+        })
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Calendar {
+    /// Never shown: it can be an address.
+    pub key: String,
+    /// The first is the one to show. None where the account is the calendar.
+    pub names: Vec<String>,
+    pub editing: Editing,
+    /// The mail address of the calendar's owner.
+    pub owner: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Editing {
+    #[default]
+    None,
+    /// By uploading iCalendar.
+    Text,
+    /// By title, time, place and notes, as far as the source offers.
+    Fields { create: bool, update: bool, delete: bool },
+}
+
+#[derive(Clone)]
+pub struct Reading {
+    pub series: Arc<[Arc<Series>]>,
+    /// When the source last confirmed this.
+    pub fetched_at: Timestamp,
+}
+
+pub struct Original {
+    pub text: String,
+    pub version: Option<String>,
+}
+
+/// Why a write has no clear success.
+pub enum Miss {
+    NotSent(Fault),
+    /// Nothing was changed.
+    Refused(Fault),
+    /// It may have happened, wholly or in part.
+    Uncertain(String),
+}
+
+impl Calendar {
+    pub fn goes_by(&self, name: &str) -> bool {
+        self.names.iter().any(|own| own.trim().to_lowercase() == name.trim().to_lowercase())
+    }
+}
+
+pub fn change_of(errand: &Errand) -> Result<&EventChange, Refusal> {
+    #[allow(unreachable_patterns)]
+    match &errand.change {
+        Change::Event(change) => Ok(change),
+        _ => Err(Refusal::invalid("This is not a change to a calendar.")),
+    }
+}
