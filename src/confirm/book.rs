@@ -150,7 +150,8 @@ impl Book {
                 Some(_) => repeats::sameness(&open.action) == sameness,
                 None => open.action == action,
             };
-            if let Some(same) = own().find(is_same) {
+            let is_readable = |open: &&Arc<Proposal>| book.own(&scope, &open.id).is_some();
+            if let Some(same) = own().filter(is_same).find(is_readable) {
                 same.also_asked_by(request);
                 return Ok(Placed::Waiting(same.clone()));
             }

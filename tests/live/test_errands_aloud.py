@@ -84,7 +84,7 @@ def test_anyone_in_the_room_may_add_an_event_but_not_change_it(start: Start) -> 
     assert voice.hear() == "Done."
 
     (made,) = voice.gate.agent("voice").call("list_events", text=title, **EVENING)["events"]
-    invitation = tool("create_event", title="Party", guests=["friend@example.test"], **EVENING)
+    invitation = tool("create_event", title="Party", attendees=["friend@example.test"], **EVENING)
     for step in (tool("delete_event", id=made["id"]), invitation):
         voice.request(step)
         assert voice.hear() == ON_PHONE.format("the calendar change")
