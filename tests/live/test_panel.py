@@ -316,3 +316,17 @@ def test_the_demo_link_leads_to_a_request_without_an_agent(page: Page, tmp_path:
             demo.terminate()
         assert link.split("=")[1] not in demo.communicate()[1]
     expect(page.get_by_text("Hearthgate is not answering")).to_be_visible()
+
+
+def test_the_panel_works_without_home_assistant_and_says_why(serve: Serve, page: Page) -> None:
+    gate = serve(live=False, env={"HA_TOKEN": "not-the-token"})
+    sign_in(page, gate)
+    expect(page.get_by_text("Its devices cannot be changed now.")).to_be_visible()
+    eventually(lambda: "refused the token" in gate.log())
+    page.get_by_role("link", name="Connections").click()
+    expect(page.get_by_role("listitem").first).to_contain_text("refused the token")
+    page.get_by_role("link", name="Devices").click()
+    expect(page.get_by_text("Stale since")).to_be_visible()
+    page.goto(f"{gate.url}/set-up")
+    expect(page.get_by_text("users cannot be listed")).to_be_visible()
+    expect(page.get_by_text("None was found.")).to_have_count(0)
