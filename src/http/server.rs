@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::{Request, StatusCode};
+use axum::body::HttpBody;
+use axum::http::{HeaderValue, Request, StatusCode, header};
 use axum::response::IntoResponse;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -101,11 +102,20 @@ impl Server {
                     Failure(StatusCode::SERVICE_UNAVAILABLE, refusal).into_response(),
                 );
             }
-            if let Err(refusal) = self.guard.check(request.headers(), local.ip()) {
-                return Ok(Failure::from(refusal).into_response());
-            }
+            let has_body = !request.body().is_end_stream();
             request.extensions_mut().insert(Peer(peer));
-            self.router.clone().oneshot(request).await
+            let mut response = match self.guard.check(request.headers(), local.ip()) {
+                Ok(()) => self.router.clone().oneshot(request).await?,
+                Err(refusal) => Failure::from(refusal).into_response(),
+            };
+            // A refusal may leave the body unread, which ends the connection. Untold, the client
+            // would lose its next request on it.
+            if has_body && response.status().is_client_error() {
+                response
+                    .headers_mut()
+                    .insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            Ok(response)
         });
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())

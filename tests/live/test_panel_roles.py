@@ -271,3 +271,9 @@ def test_long_lists_come_in_pages_and_the_export_is_whole(tmp_path: Path, stack:
             "audit?to=2001-01-01": range(0),
         }.items():
             assert re.findall(r"light\.l(\d+) is marked", parent.read(view)) == [f"{each:05}" for each in numbers]
+
+
+def test_a_refused_post_does_not_cost_the_next_request(gate: Gate) -> None:
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    replies = [gate.http.post("/mcp/old-token", json=ping) for _ in range(200)]
+    assert {(reply.status_code, reply.headers["Connection"]) for reply in replies} == {(401, "close")}
