@@ -143,7 +143,11 @@ impl Config {
 impl Options {
     fn parse(json: &str) -> Result<Self, SettingsError> {
         let typed: Map<String, Value> = serde_json::from_str(json).map_err(|error| {
-            SettingsError::new(format!("line {}: expected one JSON object", error.line()))
+            SettingsError::new(format!(
+                "line {}, column {}: expected one object in valid JSON",
+                error.line(),
+                error.column()
+            ))
         })?;
         serde_path_to_error::deserialize(Value::Object(typed)).map_err(|error| {
             let message = error.inner().to_string();
@@ -225,7 +229,7 @@ mod tests {
             (json!({"codes": vec![code("lock.a", json!("2222")); 2]}), "option codes[1]: this dev"),
             (json!({"zigbee2mqtt": ["z/#"]}), "option zigbee2mqtt: expected a topic"),
             (json!({"aproval_page": true}), "The nearest known one is \"approval_page\""),
-            (json!("hunter2"), "expected one JSON object"),
+            (json!("hunter2"), "expected one object in valid JSON"),
         ] {
             let error = read(options).unwrap_err().to_string();
             assert!(error.contains(expected), "{error}");

@@ -10,7 +10,7 @@ impl Config {
     /// add-on's options.
     pub fn load(path: &Path) -> Result<Self, SettingsError> {
         let full = std::path::absolute(path).map_err(|e| SettingsError::in_file(path, e))?;
-        let is_json = path.extension().is_some_and(|ending| ending == "json");
+        let is_json = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
         let parse = if is_json { Self::from_options } else { Self::parse };
         parse(&read_text(path)?, full.parent().unwrap_or(&full))
             .map_err(|error| SettingsError::in_file(path, error))

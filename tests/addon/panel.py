@@ -62,8 +62,8 @@ class Panel:
     def submit(self, page: str, action: str, **typed: str) -> str:
         return self.send(action, self.form(page, action) | typed).raise_for_status().text
 
-    def make_approver(self, user: str) -> None:
-        self.send("set-up", self.form("set-up", "set-up", ha_user=user)).raise_for_status()
+    def make_approver(self, user: str, **chosen: str) -> None:
+        self.send("set-up", self.form("set-up", "set-up", ha_user=user) | chosen).raise_for_status()
 
     def approve(self, proposal: Json) -> None:
         self.send("approve", self.form("", "approve", id=proposal["confirmation_id"])).raise_for_status()

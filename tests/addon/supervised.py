@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import httpx2
-from websockets.sync.client import connect
 
 from harness import House, Json, eventually
 from harness.agent import Agent, HttpAgent
+from harness.assist import MODEL, events, tool
 from harness.house import RIG
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -146,20 +146,19 @@ class Assist:
         assert added["type"] == "create_entry", added
         eventually(self.entries, ["loaded"])
 
-    def call(self, tool: str, /, **arguments: Any) -> Json:
-        """What the model gets back from a tool; Home Assistant's own error if the call failed."""
-        model = "conversation.rig_scripted"
-        self.house.call("rig.script", model, steps=[{"tool": tool, "args": arguments}, {"say": "OK."}])
-        result: Json = {"error": "no result"}
-        with connect(f"ws{self.house.url.removeprefix('http')}/api/websocket", proxy=None) as socket:
-            socket.recv(30)
-            socket.send(json.dumps({"type": "auth", "access_token": self.house.token}))
-            socket.recv(30)
-            socket.send(json.dumps({"id": 1, "type": "subscribe_events", "event_type": "rig_llm"}))
-            socket.send(json.dumps({"id": 2, "type": "conversation/process", "text": "go", "agent_id": model}))
-            while (message := json.loads(socket.recv(PATIENCE)))["id"] == 1:
-                result = message.get("event", {}).get("data", {}).get("result", result)
-        return dict(json.loads(result["content"][0]["text"])) if "content" in result else result
+    def script(self, step: Json) -> None:
+        """The model's next turn."""
+        self.house.call("rig.script", MODEL, steps=[step, {"say": "One moment."}])
+
+    def call(self, tool_name: str, /, **arguments: Any) -> Json:
+        """What the model gets back from a tool in a typed turn; nothing if the call could not be made."""
+        self.script(tool(tool_name, **arguments))
+        with events(self.house, "rig_llm", "rig_turn_ended") as seen:
+            self.house.http.post("/api/conversation/process", json={"text": "go", "agent_id": MODEL})
+            self.house.command("fire_event", event_type="rig_turn_ended")
+            eventually(lambda: "rig_turn_ended" in [event["event_type"] for event in seen])
+        blocks = [block for event in seen for block in event["data"].get("result", {}).get("content", [])]
+        return dict(json.loads(blocks[0]["text"])) if blocks else {}
 
     def reads_the_house(self) -> bool:
         return self.call("list_devices", name="Ceiling Lights").get("total") == 1

@@ -1,7 +1,34 @@
 """Connecting Assist by discovery, through Home Assistant's own flow and MCP client."""
 
-from harness import eventually
-from supervised import ADDON, LAN, NEIGHBOUR, PATIENCE, Addon, Assist, ping
+from harness import House, eventually
+from harness.assist import KITCHEN, events, tool
+from harness.phone import phone
+from panel import Panel
+from supervised import ADDON, LAN, NEIGHBOUR, PATIENCE, SLUG, Addon, Assist, ping
+
+
+def test_the_five_minutes_end_with_a_spoken_yes(assist: Assist, owner: Panel, house: House) -> None:
+    house.arrange("light.turn_off", "light.kitchen_lights", "off")
+    assist.connect()
+    assist.script(tool("toggle_device", name="Kitchen Lights", state="on"))
+    with events(house, "rig_spoke") as spoken:
+        house.call("rig.say", KITCHEN, text="turn on the kitchen lights")
+        eventually(lambda: any(said["data"]["listening"] for said in spoken), seconds=PATIENCE)
+        assert house.state("light.kitchen_lights") == "off"
+        house.call("rig.say", KITCHEN, text="yes")
+        eventually(lambda: spoken[-1]["data"]["text"], "Done.", seconds=PATIENCE)
+    assert house.state("light.kitchen_lights") == "on"
+
+
+def test_a_phone_is_asked_and_leads_to_the_panel(assist: Assist, owner: Panel, house: House) -> None:
+    house.arrange("lock.lock", "lock.front_door", "locked")
+    assist.connect()
+    with phone(house) as theirs:
+        eventually(lambda: theirs.notifier in owner.open("set-up"), seconds=PATIENCE)
+        owner.make_approver(theirs.user, phone=f"notify.{theirs.notifier}")
+        assist.call("toggle_device", name="Front Door", state="unlock")
+        assert theirs.next()["data"]["url"] == f"/app/{SLUG}"
+    assert house.state("lock.front_door") == "locked"
 
 
 def test_one_click_connects_assist_for_good(assist: Assist, addon: Addon) -> None:
