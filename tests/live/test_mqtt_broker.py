@@ -1,6 +1,7 @@
 """The connection, its outages, and what a broker may hold that it should not."""
 
 import signal
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -186,8 +187,9 @@ def test_bad_messages_are_reported_and_the_rest_flows(island: Island) -> None:
     ],
     ids=["entities", "bytes", "wildcards", "topics"],
 )
-def test_the_mirror_is_bounded(island: Island, count: int, settings: object, kept: range, limit: str) -> None:
-    assert callable(settings)
+def test_the_mirror_is_bounded(
+    island: Island, count: int, settings: Callable[[int], Json], kept: range, limit: str
+) -> None:
     gate = island.serve()
     for first in range(0, count, 10):
         parts = {f"p{n}": {"p": "sensor", "dev_cla": "temperature", **settings(n)} for n in range(first, first + 10)}

@@ -11,9 +11,21 @@ ID = f"tasmota_{MAC.lower()}"
 
 def announce(island: Island, **more: Any) -> None:
     board = {
-        **{"mac": MAC, "dn": "Shed", "fn": ["Pump", "Strip", None], "hn": "shed-1", "t": "shed", "ver": 1},
-        **{"ft": "%prefix%/%topic%/", "tp": ["cmnd", "stat", "tele"], "onln": "Online", "ofln": "Offline"},
-        **{"state": ["OFF", "ON", "TOGGLE", "HOLD"], "rl": [1, 2, 3, 3, 0], "lt_st": 5, "lk": 1, "sho": [1]},
+        "mac": MAC,
+        "dn": "Shed",
+        "fn": ["Pump", "Strip", None],
+        "hn": "shed-1",
+        "t": "shed",
+        "ver": 1,
+        "ft": "%prefix%/%topic%/",
+        "tp": ["cmnd", "stat", "tele"],
+        "onln": "Online",
+        "ofln": "Offline",
+        "state": ["OFF", "ON", "TOGGLE", "HOLD"],
+        "rl": [1, 2, 3, 3, 0],
+        "lt_st": 5,
+        "lk": 1,
+        "sho": [1],
         "so": {"4": 0, "30": 0, "68": 0, "82": 0},
     }
     island.devices.publish(f"tasmota/discovery/{MAC}/config", board | more, retain=True)
@@ -46,12 +58,13 @@ def test_relays_lights_shutters_and_sensors(island: Island) -> None:
     eventually(lambda: sorted(states().values()), ["41", "70.2", "closed", "off", "off"])
     assert agent.device("Shed AM2301 Temperature")["unit"] == "°F"
 
-    for name, arguments, sent in [
+    writes: list[tuple[str, Json, list[tuple[str, str]]]] = [
         ("Shed Pump", {"state": "on"}, [("Power1", "ON")]),
         ("Shed Strip", {"brightness": 40, "kelvin": 4000}, [("CT", "250"), ("Dimmer", "40"), ("Power2", "ON")]),
         ("Shed Strip", {"color": "blue"}, [("Color2", "0,0,255"), ("Power2", "ON")]),
         (f"cover.{ID}_1", {"position": 30}, [("ShutterPosition1", "70")]),
-    ]:
+    ]
+    for name, arguments, sent in writes:
         devices.heard.clear()
         assert gate.write("toggle_device", name=name, **arguments)["status"] == "done"
         commands = [(each.topic.rsplit("/")[-1], each.payload) for each in devices.heard if "cmnd" in each.topic]

@@ -4,6 +4,7 @@ import json
 import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import pytest
 
@@ -73,7 +74,7 @@ def test_each_kind_of_device_is_read_and_commanded(island: Island, zigbee: Zigbe
     for node in nodes.values():
         zigbee.report(node)
 
-    def check(tool: str, name: str, payload: Json, observed: Json, **arguments: object) -> None:
+    def check(tool: str, name: str, payload: Json, observed: Json, **arguments: Any) -> None:
         receipt = gate.write(tool, name=name, **arguments)
         assert (receipt["status"], zigbee.commands[-1][1]) == ("done", payload), receipt
         assert observed.items() <= receipt["results"][0]["observed"].items()
@@ -210,6 +211,7 @@ def test_missing_availability_is_not_offline(island: Island, zigbee: Zigbee2Mqtt
 def test_one_bad_device_does_not_discard_the_list(island: Island, zigbee: Zigbee2Mqtt) -> None:
     plug = zigbee.join(PLUG, "Plug")
     odd = [
+        plug.entry() | {"friendly_name": "Vast", "definition": {"exposes": [{}] * 1_000_000}},
         7,
         plug.entry() | {"ieee_address": "bridge", "friendly_name": "Trick"},
         plug.entry() | {"ieee_address": "0x" + "1" * 16, "friendly_name": "New", "definition": None},
@@ -217,7 +219,7 @@ def test_one_bad_device_does_not_discard_the_list(island: Island, zigbee: Zigbee
     island.devices.publish("zigbee2mqtt/bridge/devices", [*odd, plug.entry()], retain=True)
     gate = island.serve()
     assert list(gate.agent().states()) == [plug.id("switch")]
-    assert len(problems(gate)) == len(odd)
+    assert [subject in str(problems(gate)) for subject in ("256 KiB", "Trick", "New")] == [True] * 3
     island.devices.publish("zigbee2mqtt/bridge/devices", "[{", retain=True)
     zigbee.report(plug, state="ON")
     eventually(gate.agent().states, {plug.id("switch"): "on"})

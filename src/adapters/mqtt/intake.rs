@@ -5,7 +5,6 @@ use super::entity::Message;
 use super::fence::Fence;
 use super::problems::Problems;
 use super::registry::Registry;
-use super::sieve::MAX_PACKET;
 use super::tasmota::Tasmota;
 use super::zigbee::Network;
 use crate::config;
@@ -64,7 +63,7 @@ impl Intake {
         let networks = self.networks.iter_mut().map(|network| network as &mut dyn Dialect);
         let others: [&mut dyn Dialect; 2] = [&mut self.tasmota, &mut self.discovery];
         let dialect = networks.chain(others).find(|dialect| dialect.defines(topic));
-        let limit = dialect.as_ref().map_or(MAX_STATE, |it| it.max_size().min(MAX_PACKET));
+        let limit = dialect.as_ref().map_or(MAX_STATE, |it| it.max_size());
         if payload.len() > limit {
             return self.problems.too_large(topic, payload.len(), limit);
         }

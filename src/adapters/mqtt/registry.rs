@@ -15,7 +15,7 @@ use crate::model::{Abilities, Device, DeviceId, Kind, Property, Values, text};
 
 pub const MAX_ENTITIES: usize = 10_000;
 /// Of all entities together, by [`Entity::weight`].
-const MAX_WEIGHT: usize = 32 << 20;
+pub const MAX_WEIGHT: usize = 32 << 20;
 
 pub struct Registry {
     feed: Feed,

@@ -6,7 +6,7 @@ use super::abbreviations;
 use crate::adapters::mqtt::entity::{Outgoing, cannot};
 use crate::adapters::mqtt::template::{MAX_TEMPLATE, Template, Variables};
 
-const MAX_KEYS: usize = 128;
+pub const MAX_KEYS: usize = 128;
 const MAX_LIST: usize = 64;
 
 pub type Object = Map<String, Value>;

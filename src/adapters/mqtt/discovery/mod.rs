@@ -22,7 +22,7 @@ use super::registry::Registry;
 use super::{presence, topics, zigbee};
 use crate::model::{Area, Contents, Identity, Named, Unit};
 use component::Discovered;
-use config::{Config, Object, field, items};
+use config::{Config, MAX_KEYS, Object, field, items};
 
 /// Every kind that Home Assistant discovers, so that those not read here can be reported.
 const COMPONENTS: &str = "device alarm_control_panel binary_sensor button camera climate cover \
@@ -78,6 +78,9 @@ impl Dialect for Discovery {
         }
         let root: Object =
             if message.text.is_empty() { Object::new() } else { intake::parse(message.text)? };
+        if root.len() > MAX_KEYS {
+            return Err(format!("it has over {MAX_KEYS} settings"));
+        }
         let key = ids.replace('/', "_");
         let parts = match domain {
             _ if root.is_empty() || field(&root, "migrate_discovery").is_some() => Vec::new(),

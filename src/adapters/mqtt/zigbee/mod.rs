@@ -3,6 +3,7 @@
 
 mod actuator;
 mod groups;
+mod owner;
 mod reading;
 mod sensor;
 mod wire;
@@ -10,19 +11,22 @@ mod wire;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 
-use super::availability::{Availability, Rule, Sign};
-use super::entity::{self, Driver, Entity, MAX_TEXT, Message, Outgoing, Plan, Proof, Report};
+use super::entity::{self, Driver, Entity, MAX_TEXT, Message};
 use super::intake::{self, Dialect};
 use super::problems::Problems;
-use super::registry::{MAX_ENTITIES, Registry};
+use super::registry::{MAX_ENTITIES, MAX_WEIGHT, Registry};
 use super::{sieve, topics};
-use crate::model::{Abilities, Command, Contents, Device, Identity, Member};
+use crate::model::{Contents, Identity, Member};
 use actuator::Actuator;
+use owner::Owner;
+pub use owner::entity_keys;
 use sensor::Sensor;
-use wire::{Expose, Group, Node, Scene};
+use wire::{Expose, Group, Node};
 
+/// Of one device or group in a list, which takes many times that once it is parsed.
+const MAX_ITEM: usize = 256 << 10;
 const MAX_EXPOSES: usize = 500;
 /// Settings that some definitions expose as if they were relays.
 const SETTINGS: [&str; 8] = [
@@ -52,16 +56,11 @@ struct Hardware {
     endpoint_names: HashMap<String, String>,
 }
 
-/// A device or a group, and what its entities share.
-struct Owner<'a> {
-    base: &'a str,
-    /// An IEEE address or a group's number.
-    address: String,
-    name: &'a str,
-    /// The start of its entities' ids.
-    key: String,
-    identity: Identity,
-    fingerprint: u64,
+impl Hardware {
+    fn weight(&self) -> usize {
+        let names = self.endpoint_names.iter().map(|(number, name)| 64 + number.len() + name.len());
+        names.chain(self.actuators.iter().map(|actuator| 256 + actuator.weight())).sum()
+    }
 }
 
 impl Dialect for Network {
@@ -84,7 +83,7 @@ impl Dialect for Network {
             Some("devices") => self.define_devices(message.topic, intake::parse(list)?, registry),
             Some("groups") => {
                 let all: Vec<&RawValue> = intake::parse(list)?;
-                let groups = all.iter().take(MAX_ENTITIES).map(|raw| intake::parse(raw.get()));
+                let groups = all.iter().take(MAX_ENTITIES).map(|raw| item(raw));
                 self.groups =
                     groups.filter_map(|group| self.or_note(message.topic, group)).collect();
             }
@@ -116,26 +115,25 @@ impl Network {
     }
 
     fn define_devices(&mut self, topic: &str, list: Vec<&RawValue>, registry: &mut Registry) {
-        let mut hardware = HashMap::new();
-        let entities = list.iter().take(MAX_ENTITIES).flat_map(|raw| {
-            let node = self.or_note(topic, intake::parse::<Node>(raw.get()));
-            let node = node.filter(|node| node.role != "Coordinator" && !node.disabled);
-            let read =
-                |node| self.entities_of_node(node, entity::fingerprint(raw.get()), &mut hardware);
-            node.and_then(read).unwrap_or_default()
+        let (mut hardware, mut weight) = (HashMap::new(), 0);
+        let entities = list.iter().take(MAX_ENTITIES).filter_map(|raw| {
+            let node: Node = self.or_note(topic, item(raw))?;
+            if node.role == "Coordinator" || node.disabled {
+                return None;
+            }
+            let address = node.ieee_address.clone();
+            let (entities, parts) = self.entities_of_node(node, entity::fingerprint(raw.get()))?;
+            weight += parts.weight();
+            hardware.extend((weight <= MAX_WEIGHT).then_some((address, parts)));
+            Some(entities)
         });
-        registry.define(topic, entities);
+        registry.define(topic, entities.flatten());
         self.hardware = hardware;
         self.list_fingerprint =
             entity::fingerprint(Vec::from_iter(list.iter().map(|raw| raw.get())));
     }
 
-    fn entities_of_node(
-        &self,
-        node: Node,
-        fingerprint: u64,
-        hardware: &mut HashMap<String, Hardware>,
-    ) -> Option<Vec<Entity>> {
+    fn entities_of_node(&self, node: Node, fingerprint: u64) -> Option<(Vec<Entity>, Hardware)> {
         let Node { ieee_address: address, friendly_name: name, definition, endpoints, .. } = node;
         let subject = format!("{}/{name}", self.base);
         self.problems.forget(&subject);
@@ -196,117 +194,15 @@ impl Network {
         let scenes = endpoints.values().flat_map(|endpoint| &endpoint.scenes).take(MAX_EXPOSES);
         entities.extend(scenes.map(|scene| owner.scene(scene, contents(members.clone(), false))));
         let named = endpoints.into_iter().filter_map(|(number, it)| Some((number, it.name?)));
-        hardware.insert(owner.address, Hardware { actuators, endpoint_names: named.collect() });
-        Some(entities)
+        Some((entities, Hardware { actuators, endpoint_names: named.collect() }))
     }
 }
 
-impl Owner<'_> {
-    /// `object` is Zigbee2MQTT's name for it in Home Assistant, and `part` ends its id.
-    fn device(
-        &self,
-        domain: &str,
-        object: &str,
-        part: Option<&str>,
-        label: Option<&str>,
-    ) -> Device {
-        let part = part.map(|part| format!("_{}", entity::slug(part))).unwrap_or_default();
-        let unique_id = usual_unique_id(self.base, &self.address, object);
-        entity::unheard(
-            format!("{domain}.z2m_{}{part}", self.key),
-            &format!("{} {}", self.name, label.unwrap_or_default()),
-            self.identity.clone().entity("mqtt", domain, &unique_id),
-        )
+fn item<'a, T: serde::Deserialize<'a>>(raw: &'a RawValue) -> Result<T, String> {
+    if raw.get().len() > MAX_ITEM {
+        return Err(format!("it is larger than {} KiB", MAX_ITEM >> 10));
     }
-
-    fn entity(&self, device: Device, secondary: bool, driver: impl Driver + 'static) -> Entity {
-        let topic = format!("{}/{}", self.base, self.name);
-        let signs = [format!("{}/bridge/state", self.base), format!("{topic}/availability")];
-        let signs = signs.map(|topic| Sign::new(topic, None)).into();
-        Entity {
-            topics: vec![topic],
-            availability: Availability::new(Rule::NoneDown, signs),
-            fingerprint: self.fingerprint,
-            ..Entity::new(device, secondary, driver)
-        }
-    }
-
-    fn command_root(&self) -> String {
-        format!("{}/{}", self.base, self.address)
-    }
-
-    /// With `group`, it stands for those members.
-    fn actuator(&self, expose: Expose, group: Option<groups::Members>) -> (Arc<Actuator>, Entity) {
-        let (domain, endpoint) = (expose.kind.clone(), expose.endpoint.clone());
-        let object = endpoint.as_ref().map_or(domain.clone(), |it| format!("{domain}_{it}"));
-        let device = self.device(&domain, &object, endpoint.as_deref(), endpoint.as_deref());
-        self.driven(device, expose, group)
-    }
-
-    /// A binary setting, such as a child lock. It is a switch that only a grant reaches.
-    fn setting(&self, object: &str, expose: Expose) -> Entity {
-        let device =
-            self.device("switch", object, Some(&expose.property), Some(&sensor::label(&expose)));
-        let features = vec![Expose { name: "state".into(), ..expose }];
-        let switch = Expose { category: Some("config".into()), features, ..Expose::default() };
-        Entity { poll: None, ..self.driven(device, switch, None).1 }
-    }
-
-    fn driven(
-        &self,
-        mut device: Device,
-        expose: Expose,
-        group: Option<groups::Members>,
-    ) -> (Arc<Actuator>, Entity) {
-        let secondary = expose.category.is_some();
-        let actuator =
-            Arc::new(Actuator::new(device.id.clone(), self.command_root(), expose, group));
-        actuator.describe(&mut device);
-        let entity =
-            Entity { poll: actuator.poll(), ..self.entity(device, secondary, actuator.clone()) };
-        (actuator, entity)
-    }
-
-    fn sensor(&self, expose: Expose) -> Entity {
-        let domain = if expose.kind == "binary" { "binary_sensor" } else { "sensor" };
-        let (object, label) = (sensor::object(&expose), sensor::label(&expose));
-        let mut device = self.device(domain, &object, Some(&expose.property), Some(&label));
-        let secondary = expose.category.is_some();
-        let sensor = Sensor::new(expose, &mut device);
-        self.entity(device, secondary, sensor)
-    }
-
-    fn scene(&self, scene: &Scene, contents: Contents) -> Entity {
-        let number = scene.id.to_string();
-        let mut device =
-            self.device("scene", &format!("scene_{number}"), Some(&number), Some(&scene.name));
-        (device.abilities, device.assumed_state) = (Abilities::ON, true);
-        device.contents = Some(contents.into());
-        let recall = Outgoing::new(
-            format!("{}/set", self.command_root()),
-            json!({ "scene_recall": scene.id }),
-        );
-        Entity { topics: Vec::new(), ..self.entity(device, false, Recall(recall)) }
-    }
-}
-
-/// A scene that is stored in the lamps.
-struct Recall(Outgoing);
-
-impl Driver for Recall {
-    fn hear(&self, _: usize, _: &Message, _: &mut Report) -> Result<(), String> {
-        Ok(())
-    }
-
-    fn plan(&self, command: &Command, _: &Device) -> Result<Plan, String> {
-        let proof = Proof::None("is a Zigbee scene, whose contents cannot be compared");
-        let plan = Plan { messages: vec![self.0.clone()], proof };
-        matches!(command, Command::On(_)).then_some(plan).ok_or_else(entity::cannot)
-    }
-
-    fn weight(&self) -> usize {
-        self.0.topic.len()
-    }
+    intake::parse(raw.get())
 }
 
 fn contents(members: Vec<Member>, opaque: bool) -> Contents {
@@ -315,23 +211,4 @@ fn contents(members: Vec<Member>, opaque: bool) -> Contents {
 
 fn is_name(name: &str) -> bool {
     name.len() <= MAX_TEXT && topics::is_filter(name) && !topics::is_wild(name)
-}
-
-fn usual_unique_id(base: &str, address: &str, object: &str) -> String {
-    format!("{address}_{object}_{base}")
-}
-
-/// For one of Zigbee2MQTT's discovery messages: the entity key that its lists lead to, and the one
-/// that Home Assistant has. `ids` are the two in its topic.
-pub fn entity_keys(
-    base: &str,
-    domain: &str,
-    ids: &str,
-    unique_id: &str,
-) -> Option<(String, String)> {
-    let (node, object) = ids.split_once('/').filter(|_| unique_id.len() <= MAX_TEXT)?;
-    let usual = usual_unique_id(base, node.rsplit('_').next()?, object);
-    let keys = Identity::default().entity("mqtt", domain, &usual).entity("mqtt", domain, unique_id);
-    let [usual, actual] = keys.entities.try_into().ok()?;
-    Some((usual, actual))
 }
