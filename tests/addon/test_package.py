@@ -54,7 +54,8 @@ def test_it_asks_for_the_least_rights() -> None:
     listing = {"name", "slug", "version", "description", "image", "arch", "stage", "homeassistant", "options", "schema"}
     running = {"init", "timeout", "watchdog", "backup", "backup_pre", "backup_post", "backup_exclude"}
     panel = {"ingress", "ingress_port", "panel_icon", "panel_admin"}
-    assert MANIFEST.keys() - listing - running - panel == {"homeassistant_api", "discovery", "ports"}
+    assert MANIFEST.keys() - listing - running - panel == {"homeassistant_api", "discovery", "services", "ports"}
+    assert MANIFEST["services"] == ["mqtt:want"]
     assert list(MANIFEST["ports"]) == ["8765/tcp"]
     profile = (ROOT / "addon/apparmor.txt").read_text()
     assert len(re.findall(r"^profile ", profile, re.MULTILINE)) == 1
