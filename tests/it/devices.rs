@@ -250,6 +250,7 @@ async fn a_group_and_its_members_get_one_command() {
     ha.add("light.other", "off", json!({}));
     ha.add("light.inner", "off", json!({"entity_id": ["light.lamp"]}));
     ha.add("light.outer", "off", json!({"entity_id": ["light.inner"]}));
+    ha.add("light.twin", "off", json!({"entity_id": ["light.lamp"]}));
     let proposal = ha
         .gate("")
         .await

@@ -8,6 +8,7 @@ target/release/hearthgate. Prints a Markdown table of medians in milliseconds.
 """
 
 import argparse
+import functools
 import http.client
 import itertools
 import json
@@ -36,6 +37,7 @@ agents = [{ name = "bench", scopes = ["home"], token_env = "AGENT", calls_per_mi
 approvers = [{ name = "owner", token_env = "APPROVER" }]
 """
 TOKENS = {"AGENT": "agent-token", "APPROVER": "approver-token"}
+PAGES = ("/", "/agents", "/devices", "/devices?q=lamp+7", "/audit")
 
 
 def rpc(method: str, params: Json) -> bytes:
@@ -133,6 +135,22 @@ def measure(call: Call, approver: Web, lamps: list[Json]) -> list[str]:
     ]
 
 
+def panel_pages(address: str) -> list[str]:
+    web = Web(address, "")
+    web.headers = {"Content-Type": "application/x-www-form-urlencoded"}
+
+    def visit(method: str, path: str, body: bytes | None = None) -> bytes:
+        response = web.request(method, path, body)
+        if cookie := response.getheader("Set-Cookie"):
+            web.headers["Cookie"] = cookie.split(";")[0]
+        return response.read()
+
+    csrf = re.search(rb'name="csrf" value="([^"]+)"', visit("GET", "/sign-in"))
+    assert csrf
+    visit("POST", "/sign-in", b"csrf=%s&token=%s" % (csrf[1], TOKENS["APPROVER"].encode()))
+    return [f"`{path}` {median_ms(functools.partial(visit, 'GET', path), b'Audit')}" for path in PAGES]
+
+
 @contextmanager
 def serving(lamps: list[Json]) -> Iterator[tuple[list[str], str]]:
     with tempfile.TemporaryDirectory() as folder:
@@ -153,6 +171,7 @@ def main() -> None:
     sizes = parser.parse_args().devices
     print("| Devices | Interface | By name | A typo | First page | Whole house | Propose, approve, redeem |")
     print("|---" * 7 + "|")
+    pages = []
     for size in sizes:
         places = ((n, f"Room {n // 20}") for n in range(size))
         lamps: list[Json] = [
@@ -168,6 +187,8 @@ def main() -> None:
             }
             for name, call in calls.items():
                 print(f"| {size:,} | {name} | {' | '.join(measure(call, approver, lamps))} |", flush=True)
+            pages.append(f"Panel, {size:,} devices: {', '.join(panel_pages(address))}")
+    print("", *pages, sep="\n")
 
 
 if __name__ == "__main__":
