@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use crate::adapters::home_assistant::{EntityCalendar, HomeAssistant};
+use crate::adapters::imap::Imap;
 use crate::adapters::{caldav::Caldav, ical::Ical};
 use crate::config::{Provider, SettingsError};
 use crate::shelves::calendar::{CalendarSource, Calendars};
+use crate::shelves::mail::Mailbox;
 use crate::shelves::{Account, Keeper};
 
 pub(super) fn keeper(
@@ -22,8 +24,7 @@ pub(super) fn keeper(
             _ => Err(SettingsError::new("it needs entity, and a connection to Home Assistant")),
         },
 
-        // Mail
-        Provider::Imap => Err(SettingsError::new("mail is not built in")),
+        Provider::Imap => Ok(Arc::new(Mailbox::new(account.clone(), Imap::new(account.clone())?))),
     }
 }
 

@@ -19,17 +19,15 @@ pub struct Errand {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum Change {
-    // Calendar
     Event(Box<super::EventChange>),
-    // Mail
+    Mail(Box<super::mail::Sending>),
 }
 
 impl Change {
     pub fn described(&self) -> &dyn Described {
         match *self {
-            // Calendar
             Self::Event(ref change) => &**change,
-            // Mail
+            Self::Mail(ref mail) => &**mail,
         }
     }
 }

@@ -7,6 +7,7 @@ mod errand;
 mod event;
 mod event_change;
 mod identity;
+pub mod mail;
 mod preview;
 mod realm;
 mod receipt;

@@ -51,6 +51,17 @@ pub fn hides_something(text: &str) -> bool {
         })
 }
 
+/// Lines of text, without the characters that a program reads and a person does not see.
+pub fn visible(text: &str) -> String {
+    let is_unseen = |c: char| {
+        (is_invisible(c) && !matches!(c, '\u{200c}' | '\u{200d}'))
+            || (c.is_control() && !matches!(c, '\n' | '\t'))
+            || matches!(c, '\u{34f}' | '\u{e0000}'..='\u{e0fff}')
+    };
+    let breaks = ['\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
+    text.replace("\r\n", "\n").replace(breaks, "\n").replace(is_unseen, "")
+}
+
 /// A caller's words, short and safe enough to repeat in a message.
 pub fn quoted(text: &str) -> String {
     let short: String = text.chars().take(80).collect();

@@ -8,10 +8,9 @@ mod link;
 mod sealed;
 mod summary;
 
-// Calendar
 pub mod calendar;
 
-// Mail
+pub mod mail;
 
 use std::any::Any;
 use std::sync::Arc;

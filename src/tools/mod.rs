@@ -7,6 +7,7 @@ mod devices;
 mod drafts;
 mod event_changes;
 mod events;
+mod mail;
 mod reference;
 mod schema;
 
@@ -37,14 +38,16 @@ pub static TOOLS: &[&Tool] = &[
     &changes::TOGGLE,
     &changes::SCENE,
     &changes::THERMOSTAT,
-    // Calendar
     &events::LIST,
     &events::GET,
     &events::FREE,
     &event_changes::CREATE,
     &event_changes::UPDATE,
     &event_changes::DELETE,
-    // Mail
+    &mail::LIST,
+    &mail::READ,
+    &mail::DRAFT,
+    &mail::SEND,
     &changes::CONFIRMATION,
 ];
 

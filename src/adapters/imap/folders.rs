@@ -1,0 +1,158 @@
+//! An account's folders, found by what they are for or by name.
+
+use imap_proto::{MailboxDatum, MailboxListData, NameAttribute, Response};
+use mail_parser::decoders::charsets::map::charset_decoder;
+
+use super::session::{Opened, Session};
+use super::wire::{self, Command};
+use crate::crypto;
+use crate::model::mail::Place;
+use crate::model::{Code, Refusal, text};
+use crate::shelves::Fault;
+use crate::shelves::mail::Role;
+
+const MAX_NAMED: usize = 40;
+
+#[derive(Clone)]
+pub(super) struct Folder {
+    /// As the server spells it.
+    pub path: String,
+    name: String,
+    /// The name without those of the folders above it.
+    own_name: String,
+    marked: Option<Role>,
+}
+
+impl Folder {
+    pub(super) fn inbox() -> Self {
+        let name = "INBOX".to_owned();
+        Self { path: name.clone(), own_name: name.clone(), name, marked: Some(Role::Inbox) }
+    }
+
+    pub(super) fn digest(&self) -> u32 {
+        let [a, b, c, d, ..] = crypto::sha256(&self.path);
+        u32::from_be_bytes([a, b, c, d])
+    }
+
+    fn listed(entry: MailboxListData) -> Option<Self> {
+        let mut marked = None;
+        for attribute in entry.name_attributes {
+            marked = match attribute {
+                NameAttribute::NoSelect => return None,
+                NameAttribute::Sent => Some(Role::Sent),
+                NameAttribute::Drafts => Some(Role::Drafts),
+                NameAttribute::Archive | NameAttribute::All => Some(Role::Archive),
+                NameAttribute::Junk => Some(Role::Junk),
+                NameAttribute::Trash => Some(Role::Trash),
+                _ => marked,
+            };
+        }
+        if entry.name.eq_ignore_ascii_case("INBOX") {
+            return Some(Self::inbox());
+        }
+        let path = wire::unescaped(&entry.name);
+        let name = decoded(&path);
+        let own_name = entry.delimiter.and_then(|mark| name.rsplit(&*mark).next().map(Into::into));
+        Some(Self { path, own_name: own_name.unwrap_or_else(|| name.clone()), name, marked })
+    }
+
+    /// At the top, or right below the inbox, where some servers keep everything.
+    fn is_at_top(&self) -> bool {
+        let above = self.name.strip_suffix(&self.own_name).unwrap_or_default();
+        matches!(text::fold(above).as_str(), "" | "inbox")
+    }
+}
+
+/// Names are in UTF-7, with `&` for `+` and `,` for `/` (RFC 3501, 5.1.3).
+fn decoded(path: &str) -> String {
+    let Some(utf7) = charset_decoder(b"utf-7") else { return path.to_owned() };
+    let mut pieces = path.split('&');
+    let mut name = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        name += &match piece.split_once('-') {
+            Some(("", plain)) => format!("&{plain}"),
+            Some((coded, plain)) => {
+                utf7(format!("+{}-", coded.replace(',', "/")).as_bytes()) + plain
+            }
+            None => format!("&{piece}"),
+        };
+    }
+    name
+}
+
+/// The server's own marking wins over a name.
+fn with_role(folders: &[Folder], role: Role) -> Option<&Folder> {
+    let by_name = |one: &&Folder| one.is_at_top() && Role::named(&one.own_name) == Some(role);
+    folders.iter().find(|one| one.marked == Some(role)).or_else(|| folders.iter().find(by_name))
+}
+
+impl Session {
+    pub(super) async fn folders(&mut self) -> Result<Vec<Folder>, Fault> {
+        let mut folders = Vec::new();
+        let note = |response: Response| {
+            if let Response::MailboxData(MailboxDatum::List(entry)) = response {
+                folders.extend(Folder::listed(entry));
+            }
+        };
+        self.run(Command::new("LIST \"\" \"*\""), note).await?.ok()?;
+        Ok(folders)
+    }
+
+    pub(super) async fn folder_named(&mut self, typed: &str) -> Result<Folder, Fault> {
+        let folders = self.folders().await?;
+        let only = |fits: &dyn Fn(&Folder) -> bool| {
+            let mut fitting = folders.iter().filter(|one| fits(one));
+            fitting.next().filter(|_| fitting.next().is_none())
+        };
+        let folded = text::fold(typed);
+        let found = only(&|one| one.name == typed)
+            .or_else(|| with_role(&folders, Role::named(typed)?))
+            .or_else(|| only(&|one| text::fold(&one.name) == folded))
+            .or_else(|| only(&|one| text::fold(&one.own_name) == folded));
+        found.cloned().ok_or_else(|| {
+            let names = folders.iter().take(MAX_NAMED).map(|one| text::quoted(&one.name));
+            let (typed, names) = (text::quoted(typed), text::listed(names));
+            let message = format!("No one folder is called {typed}. The folders include {names}.");
+            Refusal::new(Code::NotFound, message).into()
+        })
+    }
+
+    pub(super) async fn folder_for(&mut self, role: Role) -> Result<Option<Folder>, Fault> {
+        Ok(with_role(&self.folders().await?, role).cloned())
+    }
+
+    /// Sent or Drafts. It is made if the account has none, as any mail program would.
+    pub(super) async fn folder_to_write(&mut self, role: Role) -> Result<Folder, Fault> {
+        let name = if role == Role::Sent { "Sent" } else { "Drafts" };
+        for path in [name.to_owned(), format!("INBOX.{name}")] {
+            if let Some(folder) = self.folder_for(role).await? {
+                return Ok(folder);
+            }
+            if self.run(Command::new("CREATE").string(&path), |_| ()).await?.is_ok {
+                self.run(Command::new("SUBSCRIBE").string(&path), |_| ()).await?;
+            }
+        }
+        let message = format!("The account has no {name} folder, and none could be made.");
+        self.folder_for(role).await?.ok_or_else(|| Refusal::new(Code::Unsupported, message).into())
+    }
+
+    /// Opens the folder of a place. None if it is gone, or has been numbered afresh.
+    pub(super) async fn examine_place(&mut self, place: Place) -> Result<Option<Opened>, Fault> {
+        let mut folders = vec![Folder::inbox()];
+        if place.folder != Folder::inbox().digest() {
+            folders = self.folders().await?;
+        }
+        let Some(folder) = folders.iter().find(|one| one.digest() == place.folder) else {
+            return Ok(None);
+        };
+        Ok(Some(self.examine(&folder.path).await?).filter(|now| now.validity == place.validity))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn folder_names_are_decoded() {
+        assert_eq!(super::decoded("Entw&APw-rfe &- C++/&U,BTFw-"), "Entwürfe & C++/台北");
+    }
+}

@@ -1,0 +1,162 @@
+//! Messages of the open folder. Only their headers, structure and text parts are ever fetched.
+
+use std::collections::BTreeMap;
+
+use super::session::Session;
+use crate::adapters::mail_server::lost;
+use crate::model::mail::Message;
+use crate::shelves::Fault;
+use crate::shelves::mail::mime::{self, Layout, Leaf, Part};
+
+pub(super) const HEADERS: &str = "BODY.PEEK[HEADER.FIELDS (SUBJECT FROM REPLY-TO TO CC BCC DATE \
+                                  MESSAGE-ID IN-REPLY-TO REFERENCES)]<0.65536>";
+const MAX_TEXT: usize = 2 << 20;
+const MAX_TEXT_PARTS: usize = 100;
+const PREVIEW_PLAIN: usize = 2048;
+/// HTML is previewed whole or not at all: a style at its end can hide its beginning.
+const PREVIEW_HTML: usize = 256 << 10;
+/// About how much is held at once while previews are made.
+const BATCH_BYTES: usize = 512 << 10;
+
+/// A message without its body.
+#[derive(Default)]
+struct Outline {
+    message: Option<Message>,
+    structure: Option<Part>,
+}
+
+impl Session {
+    pub(super) async fn message(&mut self, uid: u32) -> Result<Option<Message>, Fault> {
+        let (mut message, layout) = match self.outlines(&[uid]).await?.remove(&uid) {
+            Some(described) => described,
+            None => return self.undescribed(uid, MAX_TEXT).await,
+        };
+        for version in [layout.texts, layout.spare] {
+            if !message.body.is_empty() {
+                break;
+            }
+            let mut room = MAX_TEXT;
+            for (count, leaf) in version.into_iter().enumerate() {
+                message.is_cut |= leaf.size() > room || count == MAX_TEXT_PARTS;
+                if room == 0 || count == MAX_TEXT_PARTS {
+                    break;
+                }
+                let Some(bytes) = self.section(&[uid], &leaf.path, room).await?.remove(&uid) else {
+                    return Ok(None);
+                };
+                room = room.saturating_sub(bytes.len());
+                message = with_text(message, leaf, bytes).await?;
+            }
+        }
+        Ok(Some(message))
+    }
+
+    /// Each with the beginning of its body. Those that are gone are left out.
+    pub(super) async fn beginnings<T: From<Message>>(
+        &mut self,
+        uids: &[u32],
+    ) -> Result<BTreeMap<u32, T>, Fault> {
+        let mut done = BTreeMap::new();
+        let mut outlines = self.outlines(uids).await?;
+        for &uid in uids.iter().filter(|uid| !outlines.contains_key(uid)) {
+            let message = self.undescribed(uid, PREVIEW_HTML).await?;
+            done.extend(message.map(|mut message| {
+                message.body.truncate(if message.is_cut { 0 } else { message.body.len() });
+                (uid, message.into())
+            }));
+        }
+        // Messages that have their text in the same part share a command.
+        let mut wanted = BTreeMap::<_, Vec<(u32, Leaf, Message)>>::new();
+        while let Some((uid, (message, layout))) = outlines.pop_first() {
+            // A plain version of a few bytes is a blank line that stands in for the HTML.
+            let mut versions = layout.texts.iter().chain(&layout.spare);
+            match versions.find(|leaf| leaf.size() > 4).or(layout.texts.first()) {
+                Some(leaf) if !leaf.is_html() || leaf.size() <= PREVIEW_HTML => {
+                    let length = if leaf.is_html() { PREVIEW_HTML } else { PREVIEW_PLAIN };
+                    let alike = wanted.entry((leaf.path.clone(), length)).or_default();
+                    alike.push((uid, leaf.clone(), message));
+                }
+                _ => _ = done.insert(uid, message.into()),
+            }
+        }
+        for ((path, length), mut alike) in wanted {
+            while !alike.is_empty() {
+                let mut bytes = 0;
+                let count = alike.iter().take_while(|(_, leaf, _)| {
+                    let held = bytes;
+                    bytes += leaf.size().min(length);
+                    held < BATCH_BYTES
+                });
+                let batch: Vec<_> = alike.drain(..count.count()).collect();
+                let uids: Vec<_> = batch.iter().map(|(uid, ..)| *uid).collect();
+                let mut contents = self.section(&uids, &path, length).await?;
+                for (uid, leaf, message) in batch {
+                    let bytes = contents.remove(&uid).unwrap_or_default();
+                    done.insert(uid, with_text(message, leaf, bytes).await?.into());
+                }
+            }
+        }
+        Ok(done)
+    }
+
+    /// Leaves out any that the server did not describe in a way that can be read.
+    async fn outlines(&mut self, uids: &[u32]) -> Result<BTreeMap<u32, (Message, Layout)>, Fault> {
+        let mut outlines = BTreeMap::<u32, Outline>::new();
+        self.fetch(uids, &format!("BODYSTRUCTURE {HEADERS}"), |fetched| {
+            let outline = outlines.entry(fetched.uid).or_default();
+            outline.structure = fetched.structure.or(outline.structure.take());
+            if let Some(raw) = &fetched.section {
+                let headers = mime::headers(raw);
+                outline.message = Some(Message { headers, ..Message::default() });
+            }
+        })
+        .await?;
+        let complete = |(uid, outline): (u32, Outline)| {
+            let mut layout = Layout::from(outline.structure.filter(|part| !part.is_hollow())?);
+            let attachments = std::mem::take(&mut layout.attachments);
+            Some((uid, (Message { attachments, ..outline.message? }, layout)))
+        };
+        Ok(outlines.into_iter().filter_map(complete).collect())
+    }
+
+    /// Reads the message's own first bytes.
+    async fn undescribed(&mut self, uid: u32, length: usize) -> Result<Option<Message>, Fault> {
+        let Some(raw) = self.section(&[uid], &[], length).await?.remove(&uid) else {
+            return Ok(None);
+        };
+        let is_cut = raw.len() >= length;
+        let message = tokio::task::spawn_blocking(move || mime::message(&raw)).await;
+        let message = message.map_err(|_| lost("a message could not be read"))?;
+        Ok(Some(Message { is_cut: is_cut || message.is_cut, ..message }))
+    }
+
+    async fn section(
+        &mut self,
+        uids: &[u32],
+        path: &[u32],
+        length: usize,
+    ) -> Result<BTreeMap<u32, Vec<u8>>, Fault> {
+        let path: Vec<_> = path.iter().map(u32::to_string).collect();
+        let mut contents = BTreeMap::new();
+        self.fetch(uids, &format!("BODY.PEEK[{}]<0.{length}>", path.join(".")), |fetched| {
+            contents.extend(fetched.section.map(|bytes| (fetched.uid, bytes)));
+        })
+        .await?;
+        Ok(contents)
+    }
+}
+
+/// HTML takes long enough to hold up other calls, so it is read on another thread.
+async fn with_text(mut message: Message, leaf: Leaf, bytes: Vec<u8>) -> Result<Message, Fault> {
+    let is_html = leaf.is_html();
+    let append = move || {
+        message.append(&leaf, &bytes);
+        message
+    };
+    match is_html {
+        true => {
+            tokio::task::spawn_blocking(append).await.map_err(|_| lost("HTML could not be read"))
+        }
+        false => Ok(append()),
+    }
+}

@@ -1,0 +1,151 @@
+//! Mail as it is read, and as it is written.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Described, Gist, Preview, Shelf, text};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Correspondent {
+    pub name: String,
+    pub address: String,
+}
+
+impl Correspondent {
+    pub fn has_address(&self, address: &str) -> bool {
+        self.address.to_lowercase() == address.to_lowercase()
+    }
+}
+
+impl fmt::Display for Correspondent {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.name.as_str() {
+            "" => out.write_str(&self.address),
+            name => write!(out, "{name} <{}>", self.address),
+        }
+    }
+}
+
+/// A message's place in its account. It never comes to mean another message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Place {
+    /// A digest of the folder's name.
+    pub folder: u32,
+    /// Changes when the folder is numbered afresh: IMAP's UIDVALIDITY.
+    pub validity: u32,
+    pub uid: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Headers {
+    pub subject: String,
+    pub from: Vec<Correspondent>,
+    pub reply_to: Vec<Correspondent>,
+    pub to: Vec<Correspondent>,
+    pub cc: Vec<Correspondent>,
+    pub bcc: Vec<Correspondent>,
+    pub date: Option<Timestamp>,
+    /// Without its angle brackets, like those below.
+    pub message_id: Option<String>,
+    pub in_reply_to: Option<String>,
+    pub references: Vec<String>,
+}
+
+impl Headers {
+    pub fn recipients(&self) -> impl Iterator<Item = &Correspondent> {
+        self.to.iter().chain(&self.cc).chain(&self.bcc)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Attachment {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub media_type: String,
+    /// Estimated from the encoded size.
+    pub bytes: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Message {
+    pub headers: Headers,
+    pub body: String,
+    /// Those without a name have an empty one.
+    pub attachments: Vec<Attachment>,
+    /// The body is longer than what is read of it.
+    pub is_cut: bool,
+}
+
+/// A mail to send, down to its bytes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Sending {
+    pub headers: Headers,
+    pub body: String,
+    /// What the SMTP server gets. It has no Bcc header.
+    pub wire: String,
+    /// The same with its Bcc header, for the Sent folder.
+    pub copy: String,
+    /// Recipients of no mail in the Sent folder. None if that could not be searched.
+    pub first_time: Option<Vec<String>>,
+    /// The draft that it came from, which goes once it is sent.
+    pub draft: Option<Place>,
+}
+
+impl Described for Sending {
+    fn shelf(&self) -> Shelf {
+        Shelf::Mail
+    }
+
+    fn preview(&self) -> Preview {
+        let Headers { from, to, cc, bcc, subject, in_reply_to, .. } = &self.headers;
+        let people = [("From", from), ("To", to), ("Cc", cc), ("Bcc", bcc)];
+        let mut fields: Vec<_> = people
+            .into_iter()
+            .filter(|(_, people)| !people.is_empty())
+            .map(|(label, people)| (label, people.iter().map(ToString::to_string).collect()))
+            .map(|(label, people): (_, Vec<_>)| (label, people.join(", ")))
+            .collect();
+        fields.push(("Subject", if subject.is_empty() { "(none)" } else { subject }.to_owned()));
+        let warning = match self.first_time.as_deref() {
+            Some([]) => None,
+            Some(new) => Some(format!("First time writing to {}.", text::listed(new))),
+            None => Some("Whether these recipients are new could not be checked.".to_owned()),
+        };
+        let kind = if in_reply_to.is_some() { "reply" } else { "mail" };
+        Preview {
+            headline: format!("Send a {kind} to {}.", text::listed(self.targets())),
+            fields,
+            warnings: warning.into_iter().collect(),
+            body: Some(self.body.clone()),
+        }
+    }
+
+    fn targets(&self) -> Vec<String> {
+        self.headers.recipients().map(|person| person.address.clone()).collect()
+    }
+
+    fn sameness(&self) -> String {
+        let Headers { to, cc, bcc, subject, in_reply_to, .. } = &self.headers;
+        let addresses = [to, cc, bcc].map(|people| {
+            let mut all: Vec<_> = people.iter().map(|one| one.address.to_lowercase()).collect();
+            all.sort();
+            all
+        });
+        serde_json::json!([addresses, subject, in_reply_to, self.body]).to_string()
+    }
+
+    fn is_minor(&self) -> bool {
+        false
+    }
+
+    fn gist(&self) -> Option<Gist> {
+        Some(Gist::Mail {
+            recipients: self.targets(),
+            first_time: self.first_time.clone()?,
+            subject: self.headers.subject.clone(),
+            body: self.body.clone(),
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! Which CSS declarations apply to an element, on a desktop screen.
+
+use cssparser::{ParseError, Parser, Token};
+use scraper::{ElementRef, Html, Selector};
+
+const MAX_SELECTOR: usize = 300;
+
+#[derive(Clone)]
+struct Declaration {
+    property: String,
+    /// In lower case, with comments and escapes resolved.
+    value: String,
+    is_important: bool,
+}
+
+/// An element's declarations, the strongest last.
+pub(super) struct Style(Vec<Declaration>);
+
+impl Style {
+    /// The strongest value of any of these properties that `parse` understands. A browser also
+    /// passes over what it does not understand.
+    pub(super) fn get<T>(&self, names: &[&str], parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let named = self.0.iter().rev().filter(|one| names.contains(&one.property.as_str()));
+        named.map(|one| one.value.as_str()).find_map(parse)
+    }
+}
+
+struct Rule {
+    selector: Selector,
+    specificity: (usize, usize),
+    declarations: std::rc::Rc<[Declaration]>,
+}
+
+#[derive(Default)]
+pub(super) struct Sheet(Vec<Rule>);
+
+impl Sheet {
+    pub(super) fn of(document: &Html) -> Self {
+        let mut sheet = Self::default();
+        for element in document.root_element().descendent_elements() {
+            if element.value().name() == "style" && element.attr("media").is_none_or(is_screen) {
+                sheet.read(&mut Parser::new(&element.text().collect::<String>()));
+            }
+        }
+        sheet.0.sort_by_key(|rule| rule.specificity);
+        sheet
+    }
+
+    pub(super) fn style_of(&self, element: ElementRef) -> Style {
+        let rules = self.0.iter().filter(|rule| rule.selector.matches(&element));
+        let mut all: Vec<_> = rules.flat_map(|rule| rule.declarations.iter().cloned()).collect();
+        if let Some(inline) = element.attr("style") {
+            all.extend(declarations(&mut Parser::new(inline)));
+        }
+        all.sort_by_key(|declaration| declaration.is_important);
+        Style(all)
+    }
+
+    fn read(&mut self, css: &mut Parser) {
+        let (mut start, mut end) = (css.position(), css.position());
+        while let Ok(token) = css.next_including_whitespace().cloned() {
+            match token {
+                Token::CurlyBracketBlock => {
+                    let prelude = css.slice(start..end).trim();
+                    nested(css, |block| self.rule(prelude, block));
+                    start = css.position();
+                }
+                Token::Semicolon | Token::CDO | Token::CDC => start = css.position(),
+                Token::Function(_) | Token::ParenthesisBlock | Token::SquareBracketBlock => {
+                    nested(css, |_| ());
+                }
+                _ => {}
+            }
+            end = css.position();
+        }
+    }
+
+    fn rule(&mut self, prelude: &str, block: &mut Parser) {
+        if let Ok(Token::AtKeyword(name)) = Parser::new(prelude).next() {
+            let name = name.to_lowercase();
+            if name == "supports" || name == "layer" || (name == "media" && is_screen(prelude)) {
+                self.read(block);
+            }
+            return;
+        }
+        let declarations: std::rc::Rc<[_]> = declarations(block).into();
+        let mut depth = 0;
+        let selectors = prelude.split(|c| {
+            depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
+            c == ',' && depth == 0
+        });
+        for text in selectors.filter(|text| text.len() <= MAX_SELECTOR) {
+            if let Ok(selector) = Selector::parse(text) {
+                let specificity =
+                    (text.matches('#').count(), text.matches(['.', '[', ':']).count());
+                self.0.push(Rule { selector, specificity, declarations: declarations.clone() });
+            }
+        }
+    }
+}
+
+/// Rules for print, phones and dark mode show the same words in another way.
+fn is_screen(media: &str) -> bool {
+    media.to_lowercase().split(',').any(|query| {
+        let others = ["print", "speech", "max-width", "max-device-width", "dark"];
+        others.iter().any(|other| query.contains(other)) == query.contains("not ")
+    })
+}
+
+fn declarations(css: &mut Parser) -> Vec<Declaration> {
+    let mut all = Vec::new();
+    while !css.is_exhausted() {
+        let text = flattened(css);
+        if let Some((property, value)) = text.split_once(':') {
+            let (value, flag) = value.split_once('!').unwrap_or((value, ""));
+            all.push(Declaration {
+                property: property.trim().to_owned(),
+                value: value.trim().to_owned(),
+                is_important: flag.trim() == "important",
+            });
+        }
+    }
+    all
+}
+
+/// The tokens up to a semicolon, in one spelling.
+fn flattened(css: &mut Parser) -> String {
+    let mut text = String::new();
+    while let Ok(token) = css.next_including_whitespace().cloned() {
+        match token {
+            Token::Semicolon => break,
+            Token::Function(name) => text += &format!("{name}({})", nested(css, flattened)),
+            Token::WhiteSpace(_) => text.push(' '),
+            token => text += &cssparser::ToCss::to_css_string(&token),
+        }
+    }
+    text.to_lowercase()
+}
+
+fn nested<T: Default>(css: &mut Parser, read: impl FnOnce(&mut Parser) -> T) -> T {
+    css.parse_nested_block(|block| Ok::<_, ParseError<()>>(read(block))).unwrap_or_default()
+}

@@ -1,0 +1,144 @@
+//! HTML mail as the text that a person would see. What is hidden from them is hidden from the agent.
+
+mod css;
+mod look;
+
+use std::time::{Duration, Instant};
+
+use html5ever::tendril::TendrilSink;
+use scraper::{ElementRef, Html, HtmlTreeSink, Node};
+
+use look::Look;
+
+/// Hostile markup can make parsing and matching quadratic. Past these bounds the text is cut.
+const MAX_TIME: Duration = Duration::from_secs(3);
+const MAX_NODES: usize = 60_000;
+const MAX_DEPTH: usize = 256;
+const MAX_LINKS: usize = 50;
+const MAX_LINK: usize = 500;
+
+/// The visible text with its links listed below, and whether that is all of it.
+pub(super) fn text(html: &str) -> (String, bool) {
+    let (document, is_whole) = parse(html);
+    let mut page = Page {
+        sheet: css::Sheet::of(&document),
+        text: String::new(),
+        links: Vec::new(),
+        deadline: Instant::now() + MAX_TIME,
+        is_whole,
+    };
+    page.element(document.root_element(), &Look::default(), 0);
+    let mut text = page.text.trim().to_owned();
+    if !page.links.is_empty() {
+        text = format!("{text}\n\nLinks:\n{}", page.links.join("\n"));
+    }
+    (text, page.is_whole)
+}
+
+fn parse(mut html: &str) -> (Html, bool) {
+    let mut options = html5ever::ParseOpts::default();
+    options.tree_builder.scripting_enabled = false;
+    let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), options);
+    let began = Instant::now();
+    while !html.is_empty()
+        && began.elapsed() < MAX_TIME
+        && parser.tokenizer.sink.sink.0.borrow().tree.nodes().len() < MAX_NODES
+    {
+        let (chunk, rest) = html.split_at(html.floor_char_boundary(256));
+        parser.process(chunk.into());
+        html = rest;
+    }
+    (parser.finish(), html.is_empty())
+}
+
+struct Page {
+    sheet: css::Sheet,
+    text: String,
+    links: Vec<String>,
+    deadline: Instant,
+    is_whole: bool,
+}
+
+impl Page {
+    fn element(&mut self, element: ElementRef, outer: &Look, depth: usize) {
+        if depth > MAX_DEPTH || Instant::now() > self.deadline {
+            self.is_whole = false;
+            return;
+        }
+        let Some(look) = outer.inside(element, &self.sheet.style_of(element)) else { return };
+        let name = element.value().name();
+        self.set_apart(name);
+        match name {
+            "br" if !self.text.ends_with("\n\n") => self.text.push('\n'),
+            "li" if look.is_legible() => self.text += "- ",
+            _ => {}
+        }
+        let start = self.text.len();
+        let is_folded = name == "details" && element.attr("open").is_none();
+        for child in element.children() {
+            match (child.value(), ElementRef::wrap(child)) {
+                (Node::Text(words), _) if look.is_legible() && !is_folded => {
+                    self.words(words, look.keeps_spaces);
+                }
+                (_, Some(child)) if !is_folded || child.value().name() == "summary" => {
+                    self.element(child, &look, depth + 1);
+                }
+                _ => {}
+            }
+        }
+        if let ("a", Some(target)) = (name, element.attr("href")) {
+            self.link(start, target);
+        }
+        self.set_apart(name);
+    }
+
+    fn words(&mut self, words: &str, keeps_spaces: bool) {
+        for c in words.chars() {
+            if keeps_spaces || !c.is_whitespace() {
+                self.text.push(c);
+            } else {
+                self.space();
+            }
+        }
+    }
+
+    fn space(&mut self) {
+        if !self.text.ends_with(char::is_whitespace) {
+            self.text.push(' ');
+        }
+    }
+
+    fn set_apart(&mut self, name: &str) {
+        let gap = match name {
+            "p" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "blockquote" | "pre" | "hr" => "\n\n",
+            "div" | "table" | "tr" | "ul" | "ol" | "li" | "dl" | "dt" | "dd" | "center"
+            | "section" | "article" | "header" | "footer" | "main" | "nav" | "aside" | "form"
+            | "address" | "caption" | "figure" | "figcaption" | "fieldset" | "summary" => "\n",
+            "td" | "th" | "option" | "button" => return self.space(),
+            _ => return,
+        };
+        self.text.truncate(self.text.trim_end_matches(' ').len());
+        while !self.text.ends_with(gap) {
+            self.text.push('\n');
+        }
+    }
+
+    /// Notes where the words from `start` on lead, unless they say so themselves.
+    fn link(&mut self, start: usize, target: &str) {
+        let label = super::mime::line(self.text.get(start..).unwrap_or_default(), 80);
+        let Ok(url) = url::Url::parse(target) else { return };
+        let entry = format!("{label}: {url}");
+        if matches!(url.scheme(), "http" | "https")
+            && !label.is_empty()
+            && label != target
+            && url.as_str().len() <= MAX_LINK
+            && self.links.len() < MAX_LINKS
+            && !self.links.contains(&entry)
+        {
+            self.links.push(entry);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,89 @@
+use super::text;
+
+#[test]
+fn what_a_style_hides_is_left_out() {
+    for style in [
+        "display:none",
+        "DISPLAY : None !important; display: block",
+        "display:/**/n\\6f ne",
+        "display:none;display:nonsense",
+        "visibility:hidden",
+        "opacity:0",
+        "opacity:.01",
+        "filter:opacity(0%)",
+        "font-size:0",
+        "font-size:1px",
+        "font-size:0.01em",
+        "font:bold 0/0 a",
+        "max-height:0;overflow:hidden",
+        "height:0;overflow:hidden",
+        "width:0;height:0",
+        "color:#fff",
+        "color:#fefefe",
+        "color:transparent",
+        "color:rgba(0, 0, 0, 0)",
+        "color:navy;background:rgb(0,0,128)",
+        "position:absolute;left:-9999px",
+        "text-indent:-100em",
+        "position:absolute;clip:rect(0,0,0,0)",
+        "clip-path:inset(50%)",
+        "transform:scale(0)",
+        "transform:translateX(-9999px)",
+    ] {
+        for html in [
+            format!("Seen<div style='{style}'>secret <b>secret</b></div>"),
+            format!("Seen<div class=x>secret</div><style>p, .x {{ {style} }}</style>"),
+        ] {
+            assert_eq!(text(&html), ("Seen".to_owned(), true), "{html}");
+        }
+    }
+}
+
+#[test]
+fn what_markup_hides_is_left_out() {
+    for hidden in [
+        "<p hidden>secret",
+        "<!-- secret --><script>secret</script><template>secret</template>",
+        "<img alt=secret><title>secret</title><input type=hidden value=secret>",
+        "<font color=white>secret</font>",
+        "<table bgcolor=black><td>secret</table>",
+        "<details>secret</details>",
+        "<a href='https://x.test/secret' hidden>secret</a>",
+        "<style><!-- /* a */ @media screen { div > [x] { display: none } } --></style><div><i x>secret",
+        "<style>#a { display: none } .b { display: block }</style><p id=a class=b>secret",
+        "<b style='display:none'>secret<p>secret</p></b>",
+    ] {
+        assert_eq!(text(&format!("Seen{hidden}")).0, "Seen", "{hidden}");
+    }
+}
+
+#[test]
+fn what_only_looks_hidden_stays() {
+    for html in [
+        "<div style='font-size:0'><div style='font-size:14px'>Seen</div></div>",
+        "<div style='visibility:hidden'><i style='visibility:visible'>Seen</i></div>",
+        "<table bgcolor='#003366'><td style='color:white'>Seen</table>",
+        "<div style='background:url(a.png);color:white'>Seen</div>",
+        "<style>@media (max-width:600px) { p { display:none } }</style><p>Seen",
+        "<style>p { display:none }</style><p style='display:block'>Seen",
+        "<p style='font:400 14px/1 Arial;color:#999;margin-top:-10px;overflow:hidden'>Seen",
+        "<noscript>Seen</noscript>",
+    ] {
+        assert_eq!(text(html).0, "Seen", "{html}");
+    }
+}
+
+#[test]
+fn layout_becomes_lines_and_links_are_listed() {
+    let html = "<h1>Trip</h1>On <b>Fri</b>day,\n  9&nbsp;am<br>bring:<ul><li>boots<li>lunch</ul>\
+                <table><tr><td>Cost<td>&euro;5</table><a href='https://x.test/pay'>Pay</a> now";
+    let meant = "Trip\n\nOn Friday, 9 am\nbring:\n- boots\n- lunch\nCost €5\nPay now\n\n\
+                 Links:\nPay: https://x.test/pay";
+    assert_eq!(text(html).0, meant);
+}
+
+#[test]
+fn endless_nesting_is_cut_and_said_to_be() {
+    assert_eq!(text(&format!("Seen{}deep", "<span>".repeat(100_000))), ("Seen".to_owned(), false));
+    assert_eq!(text(&format!("<style>{}</style>Seen", "@media all{".repeat(50_000))).0, "Seen");
+}

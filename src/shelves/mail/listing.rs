@@ -1,0 +1,201 @@
+//! Recent mail of several accounts as one list, newest arrival first.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::ids::{self, Purpose};
+use super::{Listing, Mailbox, Position, Query, Summary};
+use crate::model::{Code, Level, Refusal};
+use crate::shelves::{Desk, Grant, gather};
+
+/// A connection can die without a sign, so a list is not trusted for longer than this.
+const KEPT_FOR: Duration = Duration::from_secs(45);
+const KEPT_LISTS: usize = 8;
+/// How much one call reads when the server cannot search.
+const SIFT_MESSAGES: usize = 100;
+const SIFT_TIME: Duration = Duration::from_secs(8);
+
+pub struct Found {
+    /// Each with its id and its account's name.
+    pub mails: Vec<(String, String, Summary)>,
+    pub next_cursor: Option<String>,
+    pub warnings: Vec<String>,
+    /// Of the oldest answer.
+    pub fetched_at: Timestamp,
+}
+
+pub async fn recent(
+    desk: &Desk,
+    account: Option<&str>,
+    query: Query,
+    cursor: Option<&str>,
+) -> Result<Found, Refusal> {
+    let Query { folder, only_unread, from, words, .. } = &query;
+    let filters = serde_json::json!([folder, only_unread, from, words]).to_string();
+    let purpose = Purpose::Cursor(&filters);
+    let mut starts = starts(desk.accounts(account, Level::Read)?, purpose, cursor)?;
+    let asked = starts.iter().map(|(mailbox, _)| mailbox.clone()).collect();
+    let (answers, mut warnings) = gather(asked, |mailbox| {
+        let start = starts.iter().find(|(other, _)| other.name() == mailbox.name());
+        let query = Query { after: start.and_then(|(_, after)| *after), ..query.clone() };
+        async move { mailbox.listing(query).await.map(|fetched| (mailbox, fetched)) }
+    })
+    .await?;
+
+    let mut shown: Vec<_> = answers
+        .iter()
+        .flat_map(|(mailbox, fetched)| fetched.listing.mails.iter().map(move |one| (mailbox, one)))
+        .collect();
+    shown.sort_by_key(|(_, mail)| Reverse(mail.position()));
+    shown.truncate(query.limit);
+
+    // An account that failed keeps its place in the cursor, but does not by itself make one.
+    let mut has_more = false;
+    for (mailbox, fetched) in &answers {
+        let Listing { mails, rest, warning } = &fetched.listing;
+        warnings.extend(warning.iter().map(|warning| format!("{}: {warning}", mailbox.name())));
+        let used = shown.iter().filter(|(other, _)| other.name() == mailbox.name()).count();
+        starts.retain_mut(|(other, after)| {
+            if other.name() != mailbox.name() {
+                return true;
+            }
+            *after = match used == mails.len() {
+                true if rest.is_none() => return false,
+                true => *rest,
+                false => mails.iter().take(used).next_back().map(Summary::position).or(*after),
+            };
+            has_more = true;
+            true
+        });
+    }
+    let named = |(mailbox, mail): (&Grant<Mailbox>, &Summary)| {
+        (ids::of(mailbox, Purpose::Mail, mail.place), mailbox.name().to_owned(), mail.clone())
+    };
+    Ok(Found {
+        mails: shown.into_iter().map(named).collect(),
+        next_cursor: has_more.then(|| cursor_of(&starts, purpose)),
+        warnings,
+        fetched_at: answers.iter().map(|(_, one)| one.at).min().unwrap_or_else(Timestamp::now),
+    })
+}
+
+/// An account that has more to show, and how far it has been shown.
+type Start = (Grant<Mailbox>, Option<Position>);
+
+fn cursor_of(starts: &[Start], purpose: Purpose) -> String {
+    let part = |(mailbox, after): &Start| {
+        let numbers =
+            after.map(|at| vec![(at.arrived >> 32) as u32, at.arrived as u32, at.uid, at.validity]);
+        ids::seal(&mailbox.account.key, purpose, &numbers.unwrap_or_default())
+    };
+    starts.iter().map(part).collect::<Vec<_>>().join(".")
+}
+
+fn starts(
+    mailboxes: Vec<Grant<Mailbox>>,
+    purpose: Purpose,
+    cursor: Option<&str>,
+) -> Result<Vec<Start>, Refusal> {
+    let Some(cursor) = cursor else {
+        return Ok(mailboxes.into_iter().map(|mailbox| (mailbox, None)).collect());
+    };
+    let start = |mailbox: Grant<Mailbox>| {
+        let key = &mailbox.account.key;
+        let after = match cursor.split('.').find_map(|part| ids::open(key, purpose, part))?[..] {
+            [high, low, uid, validity] => {
+                Some(Position { arrived: i64::from(high) << 32 | i64::from(low), uid, validity })
+            }
+            _ => None,
+        };
+        Some((mailbox, after))
+    };
+    let starts: Vec<_> = mailboxes.into_iter().filter_map(start).collect();
+    if starts.is_empty() {
+        return Err(Refusal::invalid(
+            "This cursor is not from this list. Give the same filters as for the page before, or \
+             leave the cursor out.",
+        ));
+    }
+    Ok(starts)
+}
+
+struct Fetched {
+    query: Query,
+    listing: Listing,
+    version: Option<u64>,
+    at: Timestamp,
+    began: Instant,
+}
+
+/// The last few lists of the inbox, which hold until the server tells of a change.
+#[derive(Default)]
+pub(super) struct Kept(Mutex<VecDeque<Arc<Fetched>>>);
+
+impl Kept {
+    pub(super) fn clear(&self) {
+        self.0.lock().clear();
+    }
+
+    fn find(&self, query: &Query, version: u64) -> Option<Arc<Fetched>> {
+        let mut kept = self.0.lock();
+        kept.retain(|one| one.version == Some(version) && one.began.elapsed() < KEPT_FOR);
+        kept.iter().find(|one| one.query == *query).cloned()
+    }
+
+    fn add(&self, fetched: Arc<Fetched>) {
+        let mut kept = self.0.lock();
+        kept.push_front(fetched);
+        kept.truncate(KEPT_LISTS);
+    }
+}
+
+impl Mailbox {
+    async fn listing(&self, query: Query) -> Result<Arc<Fetched>, Refusal> {
+        // Taken before the fetch, so that a change during it is not missed.
+        let version = self.source.inbox_version().filter(|_| query.is_for_inbox());
+        if let Some(kept) = version.and_then(|version| self.listings.find(&query, version)) {
+            return Ok(kept);
+        }
+        let (at, began) = (Timestamp::now(), Instant::now());
+        let listing = match self.account.link.read(|| self.source.recent(&query)).await {
+            Err(refusal) if refusal.code == Code::Unsupported => self.sift(&query).await,
+            other => other,
+        }?;
+        let fetched = Arc::new(Fetched { query, listing, version, at, began });
+        if version.is_some() {
+            self.listings.add(fetched.clone());
+        }
+        Ok(fetched)
+    }
+
+    /// Searches by reading, for a server that takes only ASCII words. It says how far it got.
+    async fn sift(&self, query: &Query) -> Result<Listing, Refusal> {
+        let mut wider = Query { limit: SIFT_MESSAGES, ..query.clone() };
+        wider.from.retain(|word| word.is_ascii());
+        wider.words.retain(|word| word.is_ascii());
+        let candidates = self.account.link.read(|| self.source.recent(&wider)).await?;
+        let (mut mails, mut rest, began) = (Vec::new(), candidates.rest, Instant::now());
+        let mut unseen = candidates.mails.into_iter();
+        while let Some(mail) = unseen.next() {
+            let position = mail.position();
+            if self.message(mail.place).await?.is_some_and(|whole| query.has_words_of(&whole)) {
+                mails.push(mail);
+            }
+            if unseen.len() > 0 && (mails.len() == query.limit || began.elapsed() > SIFT_TIME) {
+                rest = Some(position);
+                break;
+            }
+        }
+        let warning = (rest.is_some() && mails.len() < query.limit).then(|| {
+            "The server cannot search for these words, so only part of the folder was searched. \
+             Go on with next_cursor."
+                .to_owned()
+        });
+        Ok(Listing { mails, rest, warning })
+    }
+}

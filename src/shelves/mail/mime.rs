@@ -1,0 +1,307 @@
+//! Headers and MIME parts, turned into text.
+
+use jiff::Timestamp;
+use mail_parser::decoders::{base64::base64_decode, charsets::map::charset_decoder};
+use mail_parser::{Address, HeaderValue, MessageParser, MessagePart, MimeHeaders, PartType};
+
+use super::html;
+use crate::model::mail::{Attachment, Correspondent, Headers, Message};
+use crate::model::text;
+
+const MAX_SUBJECT: usize = 1000;
+const MAX_NAME: usize = 320;
+const MAX_DEPTH: usize = 32;
+
+pub fn headers(raw: &[u8]) -> Headers {
+    let raw = raw.strip_prefix(b"\xef\xbb\xbf").unwrap_or(raw);
+    let raw = [raw, b"\r\n\r\n"].concat();
+    let Some(parsed) = MessageParser::new().parse_headers(&raw) else { return Headers::default() };
+    let date = parsed.date().filter(|date| date.is_valid());
+    Headers {
+        subject: line(parsed.subject().unwrap_or_default(), MAX_SUBJECT),
+        from: people(parsed.from()),
+        reply_to: people(parsed.reply_to()),
+        to: parsed.all_to().flat_map(|list| people(Some(list))).collect(),
+        cc: parsed.all_cc().flat_map(|list| people(Some(list))).collect(),
+        bcc: parsed.all_bcc().flat_map(|list| people(Some(list))).collect(),
+        date: date.and_then(|date| Timestamp::from_second(date.to_timestamp()).ok()),
+        message_id: parsed.message_id().filter(|id| is_message_id(id)).map(str::to_owned),
+        in_reply_to: message_ids(parsed.in_reply_to()).into_iter().next(),
+        references: message_ids(parsed.references()),
+    }
+}
+
+fn people(list: Option<&Address>) -> Vec<Correspondent> {
+    let person = |one: &mail_parser::Addr| Correspondent {
+        name: line(one.name().unwrap_or_default(), MAX_NAME),
+        address: line(one.address().unwrap_or_default(), MAX_NAME),
+    };
+    let all = list.into_iter().flat_map(Address::iter).map(person);
+    all.filter(|person| *person != Correspondent::default()).collect()
+}
+
+fn message_ids(value: &HeaderValue) -> Vec<String> {
+    let ids = value.as_text_list().unwrap_or_default().iter();
+    ids.filter(|id| is_message_id(id)).map(ToString::to_string).collect()
+}
+
+/// Ids are copied into the headers of a reply.
+fn is_message_id(id: &str) -> bool {
+    (1..=900).contains(&id.len())
+        && id.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>".contains(&byte))
+}
+
+/// Visible text on one line, with single spaces, cut to a number of characters.
+pub fn line(whole: &str, length: usize) -> String {
+    let mut line = String::new();
+    for word in whole.split_whitespace().map(text::visible) {
+        if word.chars().all(|c| matches!(c, '\u{200c}' | '\u{200d}')) {
+            continue;
+        }
+        if !line.is_empty() {
+            line.push(' ');
+        }
+        line += &word;
+        if let Some((end, _)) = line.char_indices().nth(length) {
+            line.truncate(end);
+            return line + "…";
+        }
+    }
+    line
+}
+
+/// A message's structure, without its contents.
+pub enum Part {
+    Group { is_alternatives: bool, parts: Vec<Part> },
+    Leaf(Leaf),
+}
+
+impl Part {
+    /// A group with nothing in it is how servers describe a message whose boundary never comes.
+    pub fn is_hollow(&self) -> bool {
+        let is_empty = |part: &Self| matches!(part, Self::Leaf(leaf) if leaf.size == 0);
+        matches!(self, Self::Group { parts, .. } if parts.iter().all(is_empty))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Leaf {
+    /// Tells the source where the contents are.
+    pub path: Vec<u32>,
+    /// As encoded.
+    size: u32,
+    media_type: String,
+    charset: String,
+    encoding: String,
+    name: String,
+    is_attached: bool,
+}
+
+impl Leaf {
+    /// From the part's Content- headers.
+    pub fn new(path: Vec<u32>, size: u32, headers: &[u8]) -> Self {
+        let parsed = MessageParser::new().parse_headers(headers);
+        let described = parsed.as_ref().and_then(|parsed| parsed.parts.first()).map(Self::of);
+        Self { path, size, ..described.unwrap_or_default() }
+    }
+
+    fn of(part: &MessagePart) -> Self {
+        let kind = part.content_type();
+        let media_type =
+            kind.and_then(|kind| Some(format!("{}/{}", kind.ctype(), kind.subtype()?)));
+        let charset = kind.and_then(|kind| kind.attribute("charset"));
+        Self {
+            path: Vec::new(),
+            size: part.offset_end.saturating_sub(part.offset_body),
+            media_type: line(&media_type.map_or("text/plain".into(), |t| t.to_lowercase()), 100),
+            charset: charset.unwrap_or_default().trim().to_lowercase(),
+            encoding: part.content_transfer_encoding().unwrap_or_default().trim().to_lowercase(),
+            name: line(part.attachment_name().unwrap_or_default(), MAX_NAME),
+            is_attached: part.content_disposition().is_some_and(|how| how.is_attachment()),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.size as usize
+    }
+
+    pub fn is_html(&self) -> bool {
+        self.media_type == "text/html"
+    }
+
+    fn is_text(&self) -> bool {
+        let plain = ["text/plain", "message/delivery-status"].contains(&self.media_type.as_str());
+        (plain || self.is_html()) && !self.is_attached
+    }
+
+    /// The text of these contents, and whether it is all of it. Slow for large HTML.
+    pub fn text(&self, encoded: &[u8]) -> (String, bool) {
+        let decoded = match self.encoding.as_str() {
+            "base64" => {
+                let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
+                base64_decode(&encoded.iter().copied().filter(is_digit).collect::<Vec<_>>())
+            }
+            "quoted-printable" => {
+                quoted_printable::decode(encoded, quoted_printable::ParseMode::Robust).ok()
+            }
+            _ => None,
+        };
+        let text = self.characters(decoded.as_deref().unwrap_or(encoded));
+        let (text, is_whole) = if self.is_html() { html::text(&text) } else { (text, true) };
+        (text::visible(&text).trim_end().to_owned(), is_whole)
+    }
+
+    fn characters(&self, bytes: &[u8]) -> String {
+        // Servers report a missing charset as US-ASCII, so that label says nothing.
+        let label = Some(self.charset.as_bytes()).filter(|_| !self.charset.ends_with("ascii"));
+        if let Some(decode) = label.and_then(charset_decoder) {
+            return decode(bytes);
+        }
+        let is_utf8 = str::from_utf8(bytes).err().is_none_or(|bad| bad.error_len().is_none());
+        let likely = if is_utf8 { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+        let encoding = label.and_then(encoding_rs::Encoding::for_label).unwrap_or(likely);
+        encoding.decode(bytes).0.into_owned()
+    }
+}
+
+/// Which parts make up the body, and which are attachments.
+#[derive(Default)]
+pub struct Layout {
+    pub texts: Vec<Leaf>,
+    /// The HTML alternative, for when the plain one turns out to be blank.
+    pub spare: Vec<Leaf>,
+    pub attachments: Vec<Attachment>,
+}
+
+impl From<Part> for Layout {
+    fn from(part: Part) -> Self {
+        let mut layout = Self::default();
+        layout.add(part);
+        layout
+    }
+}
+
+impl Layout {
+    fn add(&mut self, part: Part) {
+        match part {
+            Part::Leaf(leaf) => {
+                let is_body = leaf.is_text() && (leaf.name.is_empty() || self.texts.is_empty());
+                if !is_body || !leaf.name.is_empty() {
+                    self.attachments.push(Attachment {
+                        name: leaf.name.clone(),
+                        media_type: leaf.media_type.clone(),
+                        bytes: if leaf.encoding == "base64" {
+                            (u64::from(leaf.size) * 57 / 78) as u32
+                        } else {
+                            leaf.size
+                        },
+                    });
+                }
+                self.texts.extend(is_body.then_some(leaf));
+            }
+            Part::Group { is_alternatives: false, parts } => {
+                parts.into_iter().for_each(|part| self.add(part));
+            }
+            Part::Group { is_alternatives: true, parts } => {
+                let mut versions = Vec::new();
+                for version in parts.into_iter().map(Self::from) {
+                    self.attachments.extend(version.attachments);
+                    versions.extend([version.texts, version.spare]);
+                }
+                versions.retain(|texts| !texts.is_empty());
+                versions.sort_by_key(|texts| texts.iter().any(Leaf::is_html));
+                let mut versions = versions.into_iter();
+                self.texts.extend(versions.next().unwrap_or_default());
+                self.spare.extend(versions.next_back().unwrap_or_default());
+            }
+        }
+    }
+}
+
+impl Message {
+    /// Adds a text part to the body.
+    pub fn append(&mut self, leaf: &Leaf, encoded: &[u8]) {
+        let (text, is_whole) = leaf.text(encoded);
+        self.is_cut |= !is_whole;
+        if !self.body.is_empty() && !text.is_empty() {
+            self.body += "\n\n";
+        }
+        self.body += &text;
+    }
+}
+
+/// A message from its bytes, for when a server cannot describe it.
+pub fn message(raw: &[u8]) -> Message {
+    let mut message = Message { headers: headers(raw), ..Message::default() };
+    let Some(parsed) = MessageParser::new().parse(raw) else { return message };
+    let layout = structure(&parsed.parts, 0, 0).map(Layout::from).unwrap_or_default();
+    for version in [&layout.texts, &layout.spare] {
+        for leaf in version {
+            if let [start, end] = leaf.path[..] {
+                message.append(leaf, raw.get(start as usize..end as usize).unwrap_or_default());
+            }
+        }
+        if !message.body.is_empty() {
+            break;
+        }
+    }
+    Message { attachments: layout.attachments, ..message }
+}
+
+fn structure(all: &[MessagePart], index: u32, depth: usize) -> Option<Part> {
+    let part = all.get(index as usize).filter(|_| depth < MAX_DEPTH)?;
+    let mut leaf = Leaf { path: vec![part.offset_body, part.offset_end], ..Leaf::of(part) };
+    if let PartType::Multipart(children) = &part.body {
+        return Some(Part::Group {
+            is_alternatives: leaf.media_type == "multipart/alternative",
+            parts: children.iter().filter_map(|child| structure(all, *child, depth + 1)).collect(),
+        });
+    }
+    // Its boundary never comes. What text it has is better than none.
+    if leaf.media_type.starts_with("multipart/") {
+        "text/plain".clone_into(&mut leaf.media_type);
+    }
+    Some(Part::Leaf(leaf))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn body(headers: &str, contents: &[u8]) -> String {
+        message(&[headers.as_bytes(), b"\r\n\r\n", contents].concat()).body
+    }
+
+    #[test]
+    fn a_body_is_read_in_its_charset() {
+        for (charset, contents, meant) in [
+            ("koi8-r", &b"\xf0\xd2\xc9\xd7\xc5\xd4"[..], "Привет"),
+            ("gb2312", b"\xc4\xe3\xba\xc3", "你好"),
+            ("iso-2022-jp", b"\x1b$B$\"\x1b(B", "あ"),
+            ("utf-7", b"Hi +AOk-", "Hi é"),
+            ("us-ascii", "café".as_bytes(), "café"),
+            ("x-unknown", b"caf\xe9 au lait", "café au lait"),
+        ] {
+            let header = format!("Content-Type: text/plain; charset={charset}");
+            assert_eq!(body(&header, contents), meant);
+        }
+    }
+
+    #[test]
+    fn a_flaw_in_the_encoding_does_not_lose_the_text() {
+        let printable = "Content-Transfer-Encoding: quoted-printable";
+        assert_eq!(body(printable, b"caf=C3=A9 =? a=\r\nb"), "café =? ab");
+        assert_eq!(body("Content-Transfer-Encoding: BASE64", b"aGVs\r\n!bG8="), "hello");
+    }
+
+    #[test]
+    fn a_blank_plain_version_gives_way_to_the_html() {
+        let parts = b"--b\r\n\r\n \r\n--b\r\nContent-Type: text/html\r\n\r\n<p>Hi</p>\r\n--b--\r\n";
+        assert_eq!(body("Content-Type: multipart/alternative; boundary=b", parts), "Hi");
+    }
+
+    #[test]
+    fn characters_that_nobody_sees_are_dropped() {
+        assert_eq!(body("Subject: x", "a\u{e0041}\u{202e}\u{1b}b\r\n\tc".as_bytes()), "ab\n\tc");
+    }
+}

@@ -1,0 +1,206 @@
+//! From an agent's fields to a saved draft or a proposed mail.
+
+use governor::clock::Clock;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::ids::{self, Purpose};
+use super::{DRAFTS_PER_HOUR, Mailbox, compose, mime};
+use crate::access::Allowed;
+use crate::crypto;
+use crate::model::mail::{Correspondent, Headers, Message, Place, Sending};
+use crate::model::{Change, Code, Errand, Level, Realms, Refusal, text};
+use crate::shelves::{Desk, Grant};
+
+const MAX_RECIPIENTS: usize = 50;
+const MAX_SUBJECT: usize = 500;
+const MAX_REFERENCES: usize = 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Fields {
+    account: Option<String>,
+    /// Addresses, or Name <address>. A reply's default is the sender
+    #[schemars(length(max = 50))]
+    to: Option<Vec<String>>,
+    #[schemars(length(max = 50))]
+    cc: Option<Vec<String>>,
+    #[schemars(length(max = 50))]
+    bcc: Option<Vec<String>>,
+    #[schemars(length(max = 500))]
+    subject: Option<String>,
+    /// Plain text
+    #[schemars(length(max = 50_000))]
+    body: Option<String>,
+    /// id of the mail that this answers
+    reply_to_id: Option<String>,
+    /// Start from this draft of yours; fields given replace its own
+    draft_id: Option<String>,
+}
+
+pub struct Saved {
+    pub mailbox: Grant<Mailbox>,
+    pub id: String,
+    pub headers: Headers,
+    pub warnings: Vec<String>,
+}
+
+pub async fn draft(desk: &Desk, fields: Fields) -> Result<Saved, Refusal> {
+    let Letter { mailbox, headers, body, draft } = letter(desk, fields, Level::Draft).await?;
+    let (message, _) = compose::message(&headers, &body)?;
+    let (agent, link) = (desk.scope.caller().name(), &mailbox.account.link);
+    mailbox.drafts.check_key(&agent.to_owned()).map_err(|full| {
+        let seconds = full.wait_time_from(mailbox.drafts.clock().now()).as_secs() + 1;
+        let message = format!(
+            "An agent may save {DRAFTS_PER_HOUR} drafts an hour in one account. Try again in \
+             {seconds} s."
+        );
+        Refusal::new(Code::RateLimited, message)
+    })?;
+    let message_id = headers.message_id.as_deref().unwrap_or_default();
+    let place = link.read(|| mailbox.source.save_draft(&message, message_id)).await?;
+    let mut warnings = Vec::new();
+    if let Some(earlier) = draft
+        && let Err(refusal) = link.read(|| mailbox.source.discard_draft(earlier)).await
+    {
+        warnings.push(format!("The earlier version is still in Drafts. {refusal}"));
+    }
+    let id = ids::of(&mailbox, Purpose::Draft(agent), place);
+    Ok(Saved { mailbox, id, headers, warnings })
+}
+
+pub async fn propose(desk: &Desk, fields: Fields) -> Result<Allowed<Errand>, Refusal> {
+    let Letter { mailbox, headers, body, draft } = letter(desk, fields, Level::Write).await?;
+    if headers.recipients().next().is_none() {
+        return Err(Refusal::invalid("A mail needs a recipient. Give to."));
+    }
+    let (copy, wire) = compose::message(&headers, &body)?;
+    let others: Vec<_> = headers
+        .recipients()
+        .filter(|person| !headers.from.iter().any(|me| me.has_address(&person.address)))
+        .map(|person| person.address.clone())
+        .collect();
+    let link = &mailbox.account.link;
+    let first_time = link.read(|| mailbox.source.strangers(&others)).await.ok();
+    link.usable()?;
+    let sending = Sending { headers, body, wire, copy, first_time, draft };
+    mailbox.errand(&[], Realms::default(), Change::Mail(Box::new(sending)))
+}
+
+struct Letter {
+    mailbox: Grant<Mailbox>,
+    headers: Headers,
+    body: String,
+    draft: Option<Place>,
+}
+
+async fn letter(desk: &Desk, fields: Fields, level: Level) -> Result<Letter, Refusal> {
+    let draft = match &fields.draft_id {
+        Some(id) => Some(own_draft(desk, id).await?),
+        None => None,
+    };
+    let answered = match &fields.reply_to_id {
+        Some(id) => Some(super::read(desk, id).await?),
+        None => None,
+    };
+    // A reply stays in the account of its thread, so that no subject or id crosses realms unseen.
+    let homes = [draft.as_ref().map(|one| one.0.name()), answered.as_ref().map(|one| one.0.name())];
+    let mailbox: Grant<Mailbox> =
+        desk.account(fields.account.as_deref().or(homes.iter().flatten().next().copied()), level)?;
+    if let Some(home) = homes.iter().flatten().find(|home| **home != mailbox.name()) {
+        return Err(Refusal::invalid(format!(
+            "That draft or mail is in {home}, and cannot go on from {}.",
+            mailbox.name()
+        )));
+    }
+
+    let (draft, Message { mut headers, body, .. }) =
+        draft.map(|(_, place, message)| (Some(place), message)).unwrap_or_default();
+    let settings = &mailbox.account.settings;
+    let me = compose::checked(&Correspondent {
+        name: settings.display_name.clone().unwrap_or_default(),
+        address: settings.address.clone().unwrap_or_default(),
+    })?;
+    for (key, typed, people) in [
+        ("to", fields.to, &mut headers.to),
+        ("cc", fields.cc, &mut headers.cc),
+        ("bcc", fields.bcc, &mut headers.bcc),
+    ] {
+        if let Some(typed) = typed {
+            *people = compose::recipients(key, &typed)?;
+        }
+    }
+    if let Some(subject) = fields.subject {
+        headers.subject = mime::line(&subject, MAX_SUBJECT);
+    }
+    if let Some((_, original)) = answered {
+        join_thread(&mut headers, original.headers, &me)?;
+    }
+    name_each_once(&mut headers)?;
+    let body = text::visible(&fields.body.unwrap_or(body)).trim_end().to_owned();
+    if body.is_empty() && headers.subject.is_empty() {
+        return Err(Refusal::invalid("The mail is empty. Give a subject and a body."));
+    }
+    let domain = me.address.rsplit('@').next().unwrap_or_default();
+    headers.message_id = Some(format!("{}@{domain}", crypto::random_id(26)));
+    headers.date = Some(Timestamp::now());
+    headers.from = vec![me];
+    Ok(Letter { mailbox, headers, body, draft })
+}
+
+async fn own_draft(desk: &Desk, id: &str) -> Result<(Grant<Mailbox>, Place, Message), Refusal> {
+    let gone = || {
+        Refusal::new(
+            Code::NotFound,
+            "This agent has no draft with this id. It may have been revised, sent, or changed by a \
+             person. Only the latest draft_id from draft_email works.",
+        )
+    };
+    let (mailbox, place) =
+        ids::locate(desk, Purpose::Draft(desk.scope.caller().name()), id).ok_or_else(gone)?;
+    let message = mailbox.message(place).await?.ok_or_else(gone)?;
+    Ok((mailbox, place, message))
+}
+
+fn join_thread(reply: &mut Headers, original: Headers, me: &Correspondent) -> Result<(), Refusal> {
+    if reply.to.is_empty() {
+        let is_mine = original.from.iter().any(|sender| sender.has_address(&me.address));
+        let people = match is_mine {
+            true => &original.to,
+            false if original.reply_to.is_empty() => &original.from,
+            false => &original.reply_to,
+        };
+        reply.to = people.iter().map(compose::checked).collect::<Result<_, _>>()?;
+    }
+    if reply.subject.is_empty() {
+        let is_reply = original.subject.to_lowercase().starts_with("re:");
+        let prefix = if is_reply { "" } else { "Re: " };
+        reply.subject = mime::line(&format!("{prefix}{}", original.subject), MAX_SUBJECT);
+    }
+    // RFC 5322, 3.6.4. A long thread keeps its root and its latest part.
+    let mut thread = original.references;
+    if thread.is_empty() {
+        thread.extend(original.in_reply_to);
+    }
+    thread.extend(original.message_id.clone());
+    if thread.len() > MAX_REFERENCES {
+        thread.drain(1..=thread.len() - MAX_REFERENCES);
+    }
+    (reply.in_reply_to, reply.references) = (original.message_id, thread);
+    Ok(())
+}
+
+/// Someone who is named twice gets one mail, under the more visible heading.
+fn name_each_once(headers: &mut Headers) -> Result<(), Refusal> {
+    let mut named = std::collections::HashSet::new();
+    for people in [&mut headers.to, &mut headers.cc, &mut headers.bcc] {
+        people.retain(|person| named.insert(person.address.to_lowercase()));
+    }
+    match named.len() {
+        0..=MAX_RECIPIENTS => Ok(()),
+        count => Err(Refusal::new(
+            Code::OutOfRange,
+            format!("A mail can have {MAX_RECIPIENTS} recipients, not {count}."),
+        )),
+    }
+}
