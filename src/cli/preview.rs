@@ -7,7 +7,7 @@ const QUOTE: &str = "> ";
 
 /// The rest of a line is indented, or marked again if it is a line of a body.
 pub fn wrapped(preview: &str) -> String {
-    let columns = comfy_table::Table::new().width().map_or(80, usize::from);
+    let columns = comfy_table::Table::new().width().filter(|&it| it > 0).map_or(80, usize::from);
     wrapped_at(preview, columns)
 }
 

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import subprocess
+import termios
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -43,6 +44,7 @@ def age_receipts(gate: Gate, minutes: int) -> None:
 def at_terminal(gate: Gate, *arguments: str, answers: dict[str, str] | None = None) -> str:
     """Runs a command on a terminal, and types each answer once its question shows."""
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
     command = ["setsid", "--ctty", "--wait", *gate.command, *arguments]
     shown, left = "", dict(answers or {})
     with subprocess.Popen(command, env=gate.env, stdin=theirs, stdout=theirs, stderr=theirs):
