@@ -56,7 +56,7 @@ pub fn visible(text: &str) -> String {
     let is_unseen = |c: char| {
         (is_invisible(c) && !matches!(c, '\u{200c}' | '\u{200d}'))
             || (c.is_control() && !matches!(c, '\n' | '\t'))
-            || matches!(c, '\u{34f}' | '\u{e0000}'..='\u{e0fff}')
+            || matches!(c, '\u{34f}' | '\u{fe00}'..='\u{fe0d}' | '\u{e0000}'..='\u{e0fff}')
     };
     let breaks = ['\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
     text.replace("\r\n", "\n").replace(breaks, "\n").replace(is_unseen, "")

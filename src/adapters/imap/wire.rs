@@ -170,11 +170,15 @@ fn part(body: &BodyStructure, path: &[u32]) -> Part {
         _ => "\r\n",
     };
     let path = if path.is_empty() { vec![1] } else { path.to_vec() };
-    Part::Leaf(Leaf::new(path, single.octets, headers.as_bytes()))
+    Part::Leaf(Leaf::new(path, single.octets, &headers))
 }
 
 fn parameters(all: &BodyParams) -> String {
-    let written = all.iter().flatten().map(|(name, value)| {
+    // `filename*` is the real name, and a `filename` beside it the one for old programs.
+    let all = all.as_deref().unwrap_or_default();
+    let has_exact = all.iter().any(|(name, _)| name.to_lowercase().contains("name*"));
+    let kept = all.iter().filter(|(name, _)| !(has_exact && name.to_lowercase().ends_with("name")));
+    let written = kept.map(|(name, value)| {
         format!("; {name}=\"{}\"", escaped(&unescaped(value))).replace(['\r', '\n'], "")
     });
     written.collect()

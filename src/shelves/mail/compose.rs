@@ -27,7 +27,7 @@ pub(super) fn recipients(key: &str, typed: &[String]) -> Result<Vec<Corresponden
             return Err(unclear());
         }
         let list = item.strip_prefix("mailto:").unwrap_or(item);
-        let people = mime::headers(format!("To: {list}\r\n\r\n").as_bytes()).to;
+        let people = mime::people(list);
         // The parser is lenient. Nobody who was meant may be dropped, or taken for a name.
         let repeats = people.iter().filter(|person| person.has_address(&person.name)).count();
         if people.is_empty() || people.len() + repeats < list.matches('@').count() {

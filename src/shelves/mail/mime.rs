@@ -1,10 +1,8 @@
 //! Headers and MIME parts, turned into text.
 
-use jiff::Timestamp;
-use mail_parser::decoders::{base64::base64_decode, charsets::map::charset_decoder};
 use mail_parser::{Address, HeaderValue, MessageParser, MessagePart, MimeHeaders, PartType};
 
-use super::html;
+use super::{decode, html};
 use crate::model::mail::{Attachment, Correspondent, Headers, Message};
 use crate::model::text;
 
@@ -13,31 +11,54 @@ const MAX_NAME: usize = 320;
 const MAX_DEPTH: usize = 32;
 
 pub fn headers(raw: &[u8]) -> Headers {
-    let raw = raw.strip_prefix(b"\xef\xbb\xbf").unwrap_or(raw);
-    let raw = [raw, b"\r\n\r\n"].concat();
+    let raw = [raw.strip_prefix(b"\xef\xbb\xbf").unwrap_or(raw), b"\r\n\r\n"].concat();
     let Some(parsed) = MessageParser::new().parse_headers(&raw) else { return Headers::default() };
-    let date = parsed.date().filter(|date| date.is_valid());
+    let values = |name: &'static str| {
+        let named = parsed.headers().iter().filter(|one| one.name().eq_ignore_ascii_case(name));
+        let bytes =
+            named.filter_map(|one| raw.get(one.offset_start as usize..one.offset_end as usize));
+        bytes.map(|bytes| decode::characters(bytes, "")).collect::<Vec<_>>()
+    };
+    let listed = |name| values(name).iter().flat_map(|value| people(value)).collect();
+    let subject = values("Subject").into_iter().next().unwrap_or_default();
     Headers {
-        subject: line(parsed.subject().unwrap_or_default(), MAX_SUBJECT),
-        from: people(parsed.from()),
-        reply_to: people(parsed.reply_to()),
-        to: parsed.all_to().flat_map(|list| people(Some(list))).collect(),
-        cc: parsed.all_cc().flat_map(|list| people(Some(list))).collect(),
-        bcc: parsed.all_bcc().flat_map(|list| people(Some(list))).collect(),
-        date: date.and_then(|date| Timestamp::from_second(date.to_timestamp()).ok()),
+        subject: line(&decode::words(&subject, |text| text), MAX_SUBJECT),
+        from: listed("From"),
+        reply_to: listed("Reply-To"),
+        to: listed("To"),
+        cc: listed("Cc"),
+        bcc: listed("Bcc"),
+        date: values("Date").first().and_then(|value| decode::date(value)),
         message_id: parsed.message_id().filter(|id| is_message_id(id)).map(str::to_owned),
         in_reply_to: message_ids(parsed.in_reply_to()).into_iter().next(),
         references: message_ids(parsed.references()),
     }
 }
 
-fn people(list: Option<&Address>) -> Vec<Correspondent> {
+/// The people in an address header's value.
+pub(super) fn people(value: &str) -> Vec<Correspondent> {
+    let mut value = decode::words(value.trim(), decode::as_word);
+    // Beside a bare address, a comment is the old way to give a name.
+    if value.contains(['<', ':']) {
+        value = decode::uncommented(&value);
+    }
+    let header = format!("To: {value}\r\n\r\n");
+    let parsed = MessageParser::new().parse_headers(&header);
+    let list = parsed.as_ref().and_then(|parsed| parsed.to());
     let person = |one: &mail_parser::Addr| Correspondent {
         name: line(one.name().unwrap_or_default(), MAX_NAME),
-        address: line(one.address().unwrap_or_default(), MAX_NAME),
+        address: modern(line(one.address().unwrap_or_default(), MAX_NAME)),
     };
     let all = list.into_iter().flat_map(Address::iter).map(person);
     all.filter(|person| *person != Correspondent::default()).collect()
+}
+
+/// Without the route and the spaces that RFC 822 allowed.
+fn modern(address: String) -> String {
+    let routed = address.split_once(':').filter(|_| address.starts_with('@'));
+    let address = routed.map_or(&*address, |(_, address)| address.trim());
+    let pairs = [(" .", "."), (". ", "."), (" @", "@"), ("@ ", "@")];
+    pairs.iter().fold(address.to_owned(), |address, (old, new)| address.replace(old, new))
 }
 
 fn message_ids(value: &HeaderValue) -> Vec<String> {
@@ -99,8 +120,9 @@ pub struct Leaf {
 
 impl Leaf {
     /// From the part's Content- headers.
-    pub fn new(path: Vec<u32>, size: u32, headers: &[u8]) -> Self {
-        let parsed = MessageParser::new().parse_headers(headers);
+    pub fn new(path: Vec<u32>, size: u32, headers: &str) -> Self {
+        let headers = decode::words(headers, decode::as_word);
+        let parsed = MessageParser::new().parse_headers(&headers);
         let described = parsed.as_ref().and_then(|parsed| parsed.parts.first()).map(Self::of);
         Self { path, size, ..described.unwrap_or_default() }
     }
@@ -136,32 +158,27 @@ impl Leaf {
 
     /// The text of these contents, and whether it is all of it. Slow for large HTML.
     pub fn text(&self, encoded: &[u8]) -> (String, bool) {
-        let decoded = match self.encoding.as_str() {
-            "base64" => {
-                let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
-                base64_decode(&encoded.iter().copied().filter(is_digit).collect::<Vec<_>>())
-            }
-            "quoted-printable" => {
-                quoted_printable::decode(encoded, quoted_printable::ParseMode::Robust).ok()
-            }
-            _ => None,
+        let bytes = match self.encoding.as_str() {
+            "base64" => &decode::base64(encoded),
+            "quoted-printable" => &decode::printable(encoded),
+            _ => encoded,
         };
-        let text = self.characters(decoded.as_deref().unwrap_or(encoded));
+        let is_unlabelled = self.is_html() && matches!(self.charset.as_str(), "" | "us-ascii");
+        let own = is_unlabelled.then(|| meta_charset(bytes)).flatten();
+        let text = decode::characters(bytes, own.as_ref().unwrap_or(&self.charset));
         let (text, is_whole) = if self.is_html() { html::text(&text) } else { (text, true) };
         (text::visible(&text).trim_end().to_owned(), is_whole)
     }
+}
 
-    fn characters(&self, bytes: &[u8]) -> String {
-        // Servers report a missing charset as US-ASCII, so that label says nothing.
-        let label = Some(self.charset.as_bytes()).filter(|_| !self.charset.ends_with("ascii"));
-        if let Some(decode) = label.and_then(charset_decoder) {
-            return decode(bytes);
-        }
-        let is_utf8 = str::from_utf8(bytes).err().is_none_or(|bad| bad.error_len().is_none());
-        let likely = if is_utf8 { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
-        let encoding = label.and_then(encoding_rs::Encoding::for_label).unwrap_or(likely);
-        encoding.decode(bytes).0.into_owned()
-    }
+/// What HTML says of itself.
+fn meta_charset(html: &[u8]) -> Option<String> {
+    let start = String::from_utf8_lossy(html.get(..1024).unwrap_or(html)).to_lowercase();
+    let label =
+        start.split_once("<meta")?.1.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
+    // If it could be read as ASCII, it is not UTF-16, whatever it says.
+    let label = label.split(['"', '\'', ' ', '>', '/', ';']).next()?;
+    (!label.starts_with("utf-16")).then(|| label.to_owned())
 }
 
 /// Which parts make up the body, and which are attachments.
@@ -185,7 +202,8 @@ impl Layout {
     fn add(&mut self, part: Part) {
         match part {
             Part::Leaf(leaf) => {
-                let is_body = leaf.is_text() && (leaf.name.is_empty() || self.texts.is_empty());
+                let is_file = leaf.is_html() && !leaf.name.is_empty() && !self.texts.is_empty();
+                let is_body = leaf.is_text() && !is_file;
                 if !is_body || !leaf.name.is_empty() {
                     self.attachments.push(Attachment {
                         name: leaf.name.clone(),
@@ -292,6 +310,14 @@ mod tests {
         let printable = "Content-Transfer-Encoding: quoted-printable";
         assert_eq!(body(printable, b"caf=C3=A9 =? a=\r\nb"), "café =? ab");
         assert_eq!(body("Content-Transfer-Encoding: BASE64", b"aGVs\r\n!bG8="), "hello");
+    }
+
+    #[test]
+    fn old_forms_of_address_are_read() {
+        let value =
+            "Club (all): Pat(a \\) b) <@via.test:pat(c)@x . test>, =?cp932?b?gqA=?= <a@x.test>;";
+        let read: Vec<_> = people(value).iter().map(ToString::to_string).collect();
+        assert_eq!(read, ["Pat <pat@x.test>", "あ <a@x.test>"]);
     }
 
     #[test]

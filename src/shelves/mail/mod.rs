@@ -1,6 +1,7 @@
 //! Mail: finding, reading, drafting and sending, for any provider. Nothing here touches the disk.
 
 mod compose;
+mod decode;
 mod html;
 mod ids;
 mod listing;
