@@ -44,21 +44,43 @@ async fn every_example_works_and_changes_nothing() {
     assert_eq!(house().await, before);
 }
 
+/// With no account, each gets as far as looking for one. `tests/live` runs them against servers.
 #[tokio::test]
-async fn the_tool_list_is_small_and_flat() {
+async fn every_calendar_and_mail_example_is_well_formed() {
+    let gate = Gate::demo("").await;
+    let added = gate.cli("agent add all --scope family").await;
+    for tool in tools::TOOLS.iter().filter(|tool| matches!(tool.needs, Need::Shelf(..))) {
+        let example = serde_json::from_str(tool.example).unwrap();
+        let result = gate.call_as(added["token"].as_str().unwrap(), tool.name, example).await;
+        assert_eq!(result["error"]["code"], "not_found", "{}: {result}", tool.name);
+    }
+}
+
+#[test]
+fn every_schema_is_flat() {
+    for tool in tools::TOOLS {
+        let schema = Value::from((**tool.schema).clone());
+        for banned in ["$ref", "anyOf", "oneOf", "allOf", "format"] {
+            assert!(
+                !schema.to_string().contains(&format!("\"{banned}\"")),
+                "{}: {banned}",
+                tool.name
+            );
+        }
+        for (name, property) in schema["properties"].as_object().unwrap() {
+            let kind =
+                property["type"].as_str().unwrap_or_else(|| panic!("{name} has no plain type"));
+            let is_bounded = property["minimum"].is_number() && property["maximum"].is_number();
+            assert_eq!(is_bounded, matches!(kind, "number" | "integer"), "{name}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_tool_list_of_a_house_is_small() {
     let list = Gate::demo("").await.rpc("main", "tools/list", json!({})).await;
     assert!(list.to_string().len() < 6000, "{} bytes", list.to_string().len());
-    for banned in ["$ref", "anyOf", "oneOf", "allOf", "format"] {
-        assert!(!list.to_string().contains(&format!("\"{banned}\"")), "{banned}");
-    }
     let tools = list["result"]["tools"].as_array().unwrap();
-    for (name, property) in
-        tools.iter().flat_map(|tool| tool["inputSchema"]["properties"].as_object().unwrap())
-    {
-        let kind = property["type"].as_str().unwrap_or_else(|| panic!("{name} has no plain type"));
-        let is_bounded = property["minimum"].is_number() && property["maximum"].is_number();
-        assert_eq!(is_bounded, matches!(kind, "number" | "integer"), "{name}");
-    }
     let required: Vec<&Value> =
         tools.iter().filter_map(|tool| tool["inputSchema"].get("required")).collect();
     assert_eq!(required, [&json!(["state"]), &json!(["name"]), &json!(["confirmation_id"])]);

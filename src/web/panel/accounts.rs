@@ -163,8 +163,8 @@ impl Row {
             State::Untried => ("", "Not used yet"),
             State::Working => ("good", "Working"),
             State::Failing => ("bad", "Failing"),
-            State::PasswordRefused => ("bad", "Password refused"),
-            State::Invalid => ("bad", "Cannot be used"),
+            State::PasswordRefused => ("bad", "Refused"),
+            State::Invalid => ("bad", "Unusable"),
         };
         let whose = match text::listed(account.realms.iter().map(wire_name)) {
             realms if realms.is_empty() => "no agent".to_owned(),
