@@ -119,6 +119,6 @@ fn only_what_was_seen_is_called_done() {
     let half = vec![seen("light.a", Status::Done), seen("light.b", Status::Unknown)];
     assert_eq!(
         Language::of("en").outcome(&[(&lamps, half), (&fan, Vec::new())]).unwrap(),
-        "Done: A. I could not tell whether it worked: B. Not done: C."
+        "Done: A. Sent, but I could not tell whether it worked: B. Not done: C."
     );
 }
