@@ -146,7 +146,8 @@ def rates(programs: pathlib.Path, folder: pathlib.Path, count: int, runs: int) -
         )
         for n in range(count)
     )
-    last, memory = f"sensor.z2m_0x{(count - 1) % PLUGS:016x}_temperature", []
+    last = f"sensor.z2m_0x{(count - 1) % PLUGS:016x}_temperature"
+    memory: list[int] = []
 
     def mirror() -> float:
         with hearthgate(port, folder) as (api, pid):
