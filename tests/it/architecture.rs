@@ -21,12 +21,14 @@ const ROWS: [&[&str]; 14] = [
 ];
 
 /// What only some modules may name.
-const CONFINED: [(&str, &[&str]); 6] = [
+const CONFINED: [(&str, &[&str]); 8] = [
     ("adapters::", &["app", "adapters"]),
     ("rmcp", &["mcp"]),
     ("rusqlite", &["store"]),
     ("Router", &["app", "mcp", "web", "http"]),
     ("tungstenite", &["adapters"]),
+    ("imap_proto", &["adapters"]),
+    ("quick_xml", &["adapters"]),
     ("Confirmed {", &["confirm"]),
 ];
 
