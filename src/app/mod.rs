@@ -10,11 +10,10 @@ mod panel;
 mod people;
 mod serve;
 mod setup;
+mod sources;
 
 use std::sync::Arc;
 use std::time::Duration;
-
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::Agents;
 use crate::adapters::{demo, home_assistant, hue::Hue, mqtt};
@@ -85,7 +84,7 @@ struct App {
     bridges: hue::Bridges,
     writes: Writes,
     tools: Arc<Tools>,
-    _sources: AbortOnDropHandle<()>,
+    _sources: sources::Sources,
 }
 
 impl App {
@@ -139,8 +138,7 @@ impl App {
             Book::new(store.clone(), audit.clone(), lifetime, move |notice| told.tell(notice));
         let writes = Writes::new(book.clone(), home.clone(), channels.clone());
         let tools = Arc::new(Tools::new(home.clone(), writes.clone(), audit.clone()));
-        let mirrored = home.clone();
-        let _sources = AbortOnDropHandle::new(tokio::spawn(async move { mirrored.run().await }));
+        let _sources = sources::Sources::start(home.clone())?;
         Ok(Arc::new(Self {
             store,
             vault,

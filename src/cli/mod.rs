@@ -29,18 +29,14 @@ pub fn main() -> ExitCode {
     start_log(serves);
     let output = Output::new(cli.json);
     let path = cli.config.unwrap_or_else(config::default_path);
-    // Two workers, so that one large read holds up nobody else. More would only cost memory.
-    let mut builder = match serves {
-        true => tokio::runtime::Builder::new_multi_thread(),
-        false => tokio::runtime::Builder::new_current_thread(),
-    };
-    let ended =
-        builder.worker_threads(2).enable_all().build().map_err(Error::from).and_then(|runtime| {
-            let ended = runtime.block_on(run(cli.command, &path, &output));
-            // A read of standard input cannot be cancelled, so it is not waited for.
-            runtime.shutdown_background();
-            ended
-        });
+    // One thread takes every request: waking a second costs more than most requests do.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let ended = runtime.map_err(Error::from).and_then(|runtime| {
+        let ended = runtime.block_on(run(cli.command, &path, &output));
+        // A read of standard input cannot be cancelled, so it is not waited for.
+        runtime.shutdown_background();
+        ended
+    });
     ended.unwrap_or_else(|error| output.fail(&error, serves)).into()
 }
 

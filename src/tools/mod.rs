@@ -34,6 +34,7 @@ pub static TOOLS: [&Tool; 6] = [
     &changes::CONFIRMATION,
 ];
 
+const SHORT_PAGE: u64 = 500;
 /// Long enough to see a silent device's write end as `unknown`.
 const RECEIPT_WAIT: Duration = Duration::from_secs(11);
 /// Home Assistant's client, the one that puts its token in the URL, gives up after 5 s of silence.
@@ -143,6 +144,17 @@ impl Tools {
         self.home.mirror.ready().await;
         let mut question = None;
         let json = match tool.kind {
+            // Only a long page takes long enough to hold up other agents.
+            Kind::Read(read)
+                if arguments.get("limit").and_then(Value::as_u64) > Some(SHORT_PAGE) =>
+            {
+                let home = self.home.clone();
+                let page =
+                    tokio::task::spawn_blocking(move || read(&home.mirror.view(&scope), arguments));
+                page.await.map_err(|_| {
+                    Refusal::new(Code::Unavailable, "The read was interrupted. Try again.")
+                })??
+            }
             Kind::Read(read) => read(&self.home.mirror.view(&scope), arguments)?,
             Kind::Propose(wanted) => {
                 let token = arguments.remove(changes::TOKEN);
