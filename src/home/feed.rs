@@ -43,7 +43,9 @@ impl Feed {
         if self.is_direct {
             if self.mirror.bridging.send_if_modified(|bridging| !std::mem::replace(bridging, true))
             {
-                self.mirror.relinked.notify_one();
+                self.mirror.change(|house| {
+                    (house.merge.links.bridged, house.merge.relinked) = (true, true)
+                });
             }
             self.mirror.change(|house| house.put_direct(entry));
         } else {
@@ -54,6 +56,16 @@ impl Feed {
     pub fn remove(&self, id: &DeviceId) {
         self.mirror.change(|house| {
             if self.is_direct { house.remove_direct(id) } else { house.remove_from_hub(id) }
+        });
+    }
+
+    /// For the hub: it is running, but will not let us in. Its word on what is hidden may have
+    /// changed, so no direct source stands in for it.
+    pub fn set_locked_out(&self, locked_out: bool) {
+        self.mirror.change(|house| {
+            if std::mem::replace(&mut house.merge.locked_out, locked_out) != locked_out {
+                house.place_all();
+            }
         });
     }
 
@@ -71,7 +83,7 @@ impl Feed {
         drop(house);
         gone.iter().for_each(|id| self.remove(id));
         if !self.is_direct {
-            self.mirror.change(|house| house.retain_faces(keep));
+            self.mirror.change(|house| house.retain_faces());
         }
     }
 

@@ -16,6 +16,7 @@ const STORED_AS: &str = "links";
 const PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Links {
     /// By entity key.
     pub faces: BTreeMap<String, Face>,
@@ -23,12 +24,15 @@ pub(super) struct Links {
     pub claimed: BTreeSet<String>,
     /// For each id marked as an opening that was renamed since, its id now.
     pub renamed: BTreeMap<String, String>,
-}
-
-impl Links {
-    pub fn is_empty(&self) -> bool {
-        self.faces.is_empty() && self.claimed.is_empty()
-    }
+    /// For each id marked as an opening, the entity keys that it was seen with.
+    pub marked: BTreeMap<String, BTreeSet<String>>,
+    /// Switches from which the hub makes a lock or a door.
+    pub relays: BTreeSet<String>,
+    /// Keys of entities that were not exposed when the hub dropped them.
+    pub unexposed: BTreeSet<String>,
+    /// Whether the hub has ever been loaded, and whether a direct source has ever had a device.
+    pub synced: bool,
+    pub bridged: bool,
 }
 
 /// All that decides who may see a device and what it is called.
@@ -40,7 +44,7 @@ pub(super) struct Face {
     area: Option<Arc<Area>>,
     labels: Box<[Arc<Named>]>,
     class: Option<Box<str>>,
-    exposed: bool,
+    pub exposed: bool,
 }
 
 impl Face {
@@ -59,21 +63,19 @@ impl Mirror {
     /// Call it before any source runs, and only if there is a hub.
     pub async fn recall_links(&self, store: &Store) -> Result<(), StoreError> {
         let links: Links = store.read(|tx| tx.choice(STORED_AS)).await?;
-        self.bridging.send_modify(|bridging| *bridging |= !links.is_empty());
+        self.bridging.send_modify(|bridging| *bridging |= links.bridged);
         self.change(|house| {
             house.merge.links = links;
+            house.remember_marks();
             house.place_all();
         });
         Ok(())
     }
 
-    /// Saves the links when they change. A house that needs none writes nothing.
+    /// Saves the links when they change.
     pub async fn keep_links(&self, store: &Store) {
         loop {
             self.relinked.notified().await;
-            if !*self.bridging.borrow() && self.house.read().merge.links.renamed.is_empty() {
-                continue;
-            }
             let links = self.house.read().merge.links.clone();
             let save = store.write(move |tx| match tx.choice::<Links>(STORED_AS) {
                 Ok(stored) if stored == links => Ok(()),

@@ -40,7 +40,7 @@ impl Marks {
         in_file: config::Home,
     ) -> Result<Self, StoreError> {
         let chosen = store.read(|tx| tx.choice(CHOICE)).await?;
-        mirror.house.write().marks = merged(&in_file, &chosen);
+        mirror.change(|house| house.set_marks(merged(&in_file, &chosen)));
         Ok(Self { store, audit, mirror, in_file: Arc::new(in_file) })
     }
 
@@ -79,7 +79,7 @@ impl Marks {
                 this.audit.append(tx, Entry { approver: Some(by), ..entry })?;
                 Ok(chosen)
             })?;
-            this.mirror.house.write().marks = merged(&this.in_file, &chosen);
+            this.mirror.change(|house| house.set_marks(merged(&this.in_file, &chosen)));
             Ok(())
         };
         self.store.run(job).await

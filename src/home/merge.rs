@@ -8,13 +8,14 @@ use std::sync::Arc;
 use super::Health;
 use super::house::{Entry, House};
 use super::links::{Face, Links};
-use crate::model::{Device, DeviceId};
+use crate::model::{Device, DeviceId, Kind};
 
 #[derive(Default)]
 pub(super) struct Merge {
     pub links: Links,
     /// Whether `links` has changed since this was last cleared.
     pub relinked: bool,
+    pub locked_out: bool,
     /// The hub's own version of each device that could have a twin.
     hub: HashMap<DeviceId, Entry>,
     /// Every device of a direct source, as that source gave it.
@@ -33,6 +34,15 @@ impl Merge {
     pub fn unshown(&self) -> impl Iterator<Item = &Entry> {
         self.hub.values().chain(self.direct.values())
     }
+
+    /// The entity keys of a device, by the hub's id or its own, whether or not it is shown.
+    pub fn keys_of(&self, id: &str) -> impl Iterator<Item = &String> {
+        let own = self.own_ids.get(id).map_or(id, |own| own);
+        [self.hub.get(id), self.direct.get(own)]
+            .into_iter()
+            .flatten()
+            .flat_map(|entry| entity_keys(&entry.device))
+    }
 }
 
 impl House {
@@ -44,7 +54,11 @@ impl House {
         let face = Face::of(&entry.device);
         self.merge.hub.insert(id.clone(), entry);
         if self.merge.links.faces.get(&key) != Some(&face) {
+            // The id may have passed from one device to another.
+            self.unlink_where(|other, known| known.id == id && *other != key);
+            self.merge.links.unexposed.remove(&key);
             self.merge.links.faces.insert(key.clone(), face);
+            self.remember_marks();
             self.relink(&key);
         }
         self.place_linked(&id);
@@ -63,16 +77,33 @@ impl House {
     }
 
     /// Forgets the stored faces of devices that the hub no longer has.
-    pub fn retain_faces(&mut self, keep: impl Fn(&DeviceId) -> bool) {
+    pub fn retain_faces(&mut self) {
+        let present: HashSet<_> =
+            self.merge.hub.values().flat_map(|entry| entity_keys(&entry.device)).cloned().collect();
+        self.unlink_where(|key, _| !present.contains(key));
+    }
+
+    fn unlink_where(&mut self, is_gone: impl Fn(&String, &Face) -> bool) {
         let faces = self.merge.links.faces.iter();
         let gone: Vec<_> =
-            faces.filter(|(_, face)| !keep(&face.id)).map(|(key, _)| key.clone()).collect();
+            faces.filter(|(key, face)| is_gone(key, face)).map(|(key, _)| key.clone()).collect();
         gone.into_iter().for_each(|key| self.unlink(key));
     }
 
+    /// The hub calls this whenever it has caught up.
     pub fn set_claimed(&mut self, claimed: BTreeSet<String>) {
-        if self.merge.links.claimed != claimed {
-            (self.merge.links.claimed, self.merge.relinked) = (claimed, true);
+        let relays = self
+            .index
+            .wrappers
+            .iter()
+            .map(|(id, _)| id)
+            .filter(|id| self.is_relay(id))
+            .map(str::to_owned)
+            .collect();
+        let links = &mut self.merge.links;
+        if !links.synced || links.claimed != claimed || links.relays != relays {
+            (links.synced, links.claimed, links.relays) = (true, claimed, relays);
+            self.merge.relinked = true;
             self.place_all();
         }
     }
@@ -86,6 +117,7 @@ impl House {
             self.merge
                 .by_key
                 .extend(entity_keys(&device).iter().map(|key| (key.clone(), id.clone())));
+            self.remember_marks();
         }
         if device.contents.is_some() {
             self.merge.holders.insert(id.clone());
@@ -116,7 +148,9 @@ impl House {
 
     /// The key stays claimed until the hub says what became of it: it may only have been disabled.
     fn unlink(&mut self, key: String) {
-        self.merge.links.faces.remove(&key);
+        if self.merge.links.faces.remove(&key).is_some_and(|face| !face.exposed) {
+            self.merge.links.unexposed.insert(key.clone());
+        }
         self.merge.links.claimed.insert(key.clone());
         self.relink(&key);
     }
@@ -146,14 +180,24 @@ impl House {
             self.merge.hub_ids.get(own).cloned().filter(|former| Some(former) != hub_id.as_ref())
         {
             self.merge.hub_ids.remove(own);
-            self.merge.own_ids.remove(&former);
+            if self.merge.own_ids.get(&former) == Some(own) {
+                self.merge.own_ids.remove(&former);
+            }
             self.place_linked(&former);
         }
         // Should the hub have a device with this very id, it keeps it.
         let is_free = self.entry(own).is_none_or(|shown| self.is_direct(shown.source));
         match entry.filter(|entry| hub_id.is_none() && !self.is_claimed(&entry.device)) {
             _ if !is_free => {}
-            Some(entry) => self.show(self.with_shown_members(entry)),
+            Some(mut entry) => {
+                if entity_keys(&entry.device)
+                    .iter()
+                    .any(|key| self.merge.links.unexposed.contains(key))
+                {
+                    Arc::make_mut(&mut entry.device).exposed = false;
+                }
+                self.show(self.with_shown_members(entry));
+            }
             None => self.hide(own),
         }
         if let Some(hub_id) = hub_id {
@@ -164,11 +208,22 @@ impl House {
     }
 
     fn place_linked(&mut self, id: &DeviceId) {
-        let of_hub = self.merge.hub.get(id).cloned();
+        let mut of_hub = self.merge.hub.get(id).cloned();
         let twin = self.merge.own_ids.get(id).and_then(|own| self.merge.direct.get(own));
+        // The hub often does not know what a group or scene holds.
+        if let (Some(entry), Some(twin)) =
+            (&mut of_hub, twin.filter(|twin| !twin.device.members().is_empty()))
+            && entry.device.members().is_empty()
+        {
+            Arc::make_mut(&mut entry.device).contents =
+                self.with_shown_members(twin.clone()).device.contents.clone();
+        }
         let stands_in = |twin: &&Entry| {
+            // A sensor that has not spoken yet is worth less than the hub's last reading.
+            let is_mute = twin.device.kind() == Kind::ReadOnly && &*twin.device.state == "unknown";
             matches!(self.hub_health(), Some(Health::Down(_)))
-                && (of_hub.is_none() || self.outage(twin).is_none())
+                && !self.merge.locked_out
+                && (of_hub.is_none() || self.outage(twin).is_none() && !is_mute)
         };
         let of_twin = twin.filter(stands_in).and_then(|twin| {
             let Entry { device, source } = self.with_shown_members(twin.clone());
@@ -213,4 +268,95 @@ impl House {
 
 fn entity_keys(device: &Device) -> &[String] {
     device.identity.as_ref().map_or(&[], |identity| &identity.entities)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::home::{Feed, Health, Mirror};
+    use crate::model::{Contents, Device, Identity, Member};
+
+    fn device(id: &str, unique: &str, members: &[&str]) -> Device {
+        let members: Vec<_> =
+            members.iter().map(|&id| Member { id: id.into(), secured: false }).collect();
+        Device {
+            id: id.into(),
+            exposed: true,
+            identity: Identity::default().entity("mqtt", "switch", unique).into(),
+            contents: (!members.is_empty())
+                .then(|| Contents { members, ..Contents::default() }.into()),
+            ..Device::default()
+        }
+    }
+
+    /// A live hub and a direct source, which has two relays and a group that holds the first.
+    fn house(marked: &str) -> (std::sync::Arc<Mirror>, Feed, Feed) {
+        let marks = crate::config::Home { openings: vec![marked.into()], harmless: Vec::new() };
+        let mirror = Mirror::new(None, marks);
+        let (hub, direct) =
+            (Feed::new(mirror.clone(), "hub", false), Feed::new(mirror.clone(), "direct", true));
+        direct.put(device("switch.own_a", "a", &[]));
+        direct.put(device("switch.own_b", "b", &[]));
+        direct.put(device("switch.own_group", "group", &["switch.own_a"]));
+        [&hub, &direct].into_iter().for_each(|feed| feed.set_health(Health::Live));
+        (mirror, hub, direct)
+    }
+
+    #[test]
+    fn an_id_that_passes_to_another_device_leads_to_that_one() {
+        let (_, hub, direct) = house("switch.none");
+        hub.put(device("switch.pump", "a", &[]));
+        hub.put(device("switch.pump", "b", &[]));
+        hub.set_health(Health::Down("is off".into()));
+        direct.put(device("switch.own_a", "a", &[]));
+        assert_eq!(direct.own_id("switch.pump").as_deref(), Some("switch.own_b"));
+    }
+
+    #[test]
+    fn a_mark_and_hiding_outlast_the_hubs_entity() {
+        let (mirror, hub, _) = house("switch.gate");
+        hub.put(Device { exposed: false, ..device("switch.gate", "a", &[]) });
+        hub.put(device("switch.group", "group", &[]));
+        hub.claim([].into());
+        assert_eq!(hub.openings("switch.group").len(), 1);
+
+        hub.remove(&"switch.gate".into());
+        hub.claim([].into());
+        assert_eq!(
+            mirror.house.read().device("switch.own_a").map(|shown| shown.exposed),
+            Some(false)
+        );
+        let opens =
+            ["switch.own_a", "switch.group", "switch.own_b"].map(|id| hub.openings(id).len());
+        assert_eq!(opens, [1, 1, 0]);
+    }
+
+    #[test]
+    fn a_mark_on_a_direct_id_holds_without_its_source() {
+        let (_, hub, direct) = house("switch.own_a");
+        hub.put(device("switch.gate", "a", &[]));
+        direct.remove(&"switch.own_a".into());
+        assert_eq!(hub.openings("switch.gate").len(), 1);
+    }
+
+    #[test]
+    fn a_relay_stays_an_opening_while_its_lock_is_not_loaded() {
+        let (_, hub, _) = house("cover.none");
+        hub.put(device("switch.relay", "a", &[]));
+        hub.put(Device { identity: None, ..device("lock.door", "", &["switch.relay"]) });
+        hub.claim([].into());
+        hub.set_health(Health::Down("is off".into()));
+        hub.remove(&"lock.door".into());
+        assert_eq!(hub.openings("switch.relay").len(), 1);
+    }
+
+    #[test]
+    fn nothing_stands_in_for_a_hub_that_refuses_its_token() {
+        let (mirror, hub, _) = house("switch.none");
+        hub.put(device("switch.pump", "a", &[]));
+        hub.set_health(Health::Down("refused the token".into()));
+        let source = || mirror.house.read().entry("switch.pump").map(|entry| entry.source);
+        assert_eq!(source(), Some(1));
+        hub.set_locked_out(true);
+        assert_eq!(source(), Some(0));
+    }
 }

@@ -7,6 +7,7 @@ mod feed;
 mod house;
 mod index;
 mod links;
+mod marked;
 mod marks;
 mod merge;
 mod mirror;

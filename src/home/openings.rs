@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{View, house::House};
+use super::{Health, View, house::House};
 use crate::model::{ArmMode, Command, Device, Kind, Opening, text};
 
 /// Covers that let nobody in.
@@ -34,43 +34,6 @@ impl House {
         found
     }
 
-    fn is_marked_opening(&self, id: &str) -> bool {
-        // A mark made before the hub knew the device is under the device's own id.
-        let own = self.merge.own_ids.get(id).map_or(id, |own| own);
-        let renamed =
-            |marked: &String| self.merge.links.renamed.get(marked).is_some_and(|now| now == id);
-        self.marks.openings.iter().any(|marked| marked == id || marked == own || renamed(marked))
-    }
-
-    /// Carries an opening's mark over to its new id.
-    pub(super) fn rename(&mut self, old: &str, new: &str) {
-        let renamed = &mut self.merge.links.renamed;
-        for marked in &self.marks.openings {
-            if renamed.get(marked).unwrap_or(marked) == old {
-                renamed.insert(marked.clone(), new.to_owned());
-                self.merge.relinked = true;
-            }
-        }
-    }
-
-    /// Ids in the owner's marks that no source knows. Each is a mark that protects nothing.
-    pub(super) fn stray_marks(&self) -> Vec<String> {
-        let is_known = |id: &String| {
-            let now = self.merge.links.renamed.get(id);
-            [Some(id), now]
-                .into_iter()
-                .flatten()
-                .any(|id| self.entry(id).is_some() || self.merge.direct.contains_key(id.as_str()))
-        };
-        self.marks
-            .openings
-            .iter()
-            .chain(&self.marks.harmless)
-            .filter(|id| !is_known(id))
-            .cloned()
-            .collect()
-    }
-
     fn is_marked_harmless(&self, id: &str) -> bool {
         self.marks.harmless.iter().any(|marked| marked == id)
     }
@@ -91,13 +54,20 @@ impl House {
                 !secured && (marked || !harmless && !self.is_marked_harmless(&device.id))
             }
             // A relay can open a door whichever way it is switched.
+            Kind::Switch if self.hub_health() == Some(&Health::Live) => {
+                marked || self.is_relay(&device.id)
+            }
             Kind::Switch => {
-                let mut wrappers =
-                    self.index.wrappers.get(&device.id).iter().filter_map(|&slot| self.at(slot));
-                marked || wrappers.any(|wrapper| self.is_opening(&wrapper.device, false))
+                marked || self.is_relay(&device.id) || self.merge.links.relays.contains(&*device.id)
             }
             _ => marked,
         }
+    }
+
+    /// Whether the hub makes a lock, a door or the like from this switch.
+    pub(super) fn is_relay(&self, id: &str) -> bool {
+        let mut wrappers = self.index.wrappers.get(id).iter().filter_map(|&slot| self.at(slot));
+        wrappers.any(|wrapper| self.is_opening(&wrapper.device, false))
     }
 
     fn look_inside(&self, root: &Device, secures: bool, sees: Sees, found: &mut Vec<Opening>) {

@@ -1,15 +1,21 @@
 //! Asking at the client's own prompt. Before revision 2026-07-28 the server sends a request; from
 //! then on it answers "input required", and the client calls again with the person's answer.
 
+use std::sync::LazyLock;
+
+use ring::hmac;
 use rmcp::model::*;
 use rmcp::service::{RequestContext, RoleServer};
 
 use crate::access::Caller;
-use crate::model::Refusal;
+use crate::crypto;
+use crate::model::{Code, Refusal};
 use crate::tools::Tools;
 use crate::writes::Question;
 
 const KEY: &str = "approve";
+static STATE_KEY: LazyLock<hmac::Key> =
+    LazyLock::new(|| hmac::Key::new(hmac::HMAC_SHA256, &crypto::random_bytes()));
 
 type Context = RequestContext<RoleServer>;
 
@@ -26,7 +32,19 @@ pub(super) async fn call(
     context: &Context,
     has_session: bool,
 ) -> Result<Outcome, Refusal> {
-    if let Some(id) = request.request_state {
+    // Only the call that was answered with a question can bring its answer.
+    let seal = |id: &str| {
+        let call = serde_json::json!([id, caller.name(), request.name, request.arguments]);
+        format!("{id}.{}", crypto::encode(hmac::sign(&STATE_KEY, call.to_string().as_bytes())))
+    };
+    if let Some(state) = &request.request_state {
+        let id = state.split('.').next().unwrap_or_default().to_owned();
+        if crypto::sha256(state) != crypto::sha256(seal(&id)) {
+            return Err(Refusal::new(
+                Code::InvalidToken,
+                "requestState is not one that this call was given. Call again without it.",
+            ));
+        }
         let response = request.input_responses.and_then(|mut responses| responses.remove(KEY));
         let answer =
             response.and_then(|response| serde_json::from_value(response).ok()).and_then(said_yes);
@@ -41,7 +59,7 @@ pub(super) async fn call(
         prompt.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
     };
     let reply = tools
-        .call(caller, &request.name, request.arguments.unwrap_or_default(), has_prompt)
+        .call(caller, &request.name, request.arguments.clone().unwrap_or_default(), has_prompt)
         .await?;
     let Some(question) = reply.question else { return Ok(Outcome::Result(reply.json)) };
     let id = question.confirmation_id.clone();
@@ -49,7 +67,7 @@ pub(super) async fn call(
         let ask = InputRequest::Elicitation(ElicitRequest::new(form(question)));
         return Ok(Outcome::InputRequired(InputRequiredResult::new(
             Some([(KEY.to_owned(), ask)].into()),
-            Some(id),
+            Some(seal(&id)),
         )));
     }
     let answer = Box::pin(ask(context, form(question), tools.settled(caller, &id))).await;

@@ -102,9 +102,9 @@ async fn a_client_cannot_approve_an_opening_or_for_an_agent_not_set_up_so() {
     let gate = Gate::demo(THIRD).await;
     let scene = json!({"name": "set_scene", "arguments": {"name": "Welcome Home"}});
     for (proposer, answerer, call, code) in [
-        ("third", "third", scene, "forbidden"),
-        ("main", "main", lamp(10), "forbidden"),
-        ("main", "third", lamp(10), "not_found"),
+        ("third", "third", scene, "invalid_token"),
+        ("main", "main", lamp(10), "invalid_token"),
+        ("main", "third", lamp(10), "invalid_token"),
     ] {
         let proposal = tool_result(&call_2026(&gate, proposer, call.clone(), None).await);
         assert_eq!(proposal["status"], "confirmation_required");
@@ -112,5 +112,8 @@ async fn a_client_cannot_approve_an_opening_or_for_an_agent_not_set_up_so() {
             call_2026(&gate, answerer, call, Some((&proposal["confirmation_id"], yes()))).await;
         assert_eq!(tool_result(&forced)["error"]["code"], code);
     }
+    let asked = call_2026(&gate, "third", lamp(10), None).await["result"]["requestState"].take();
+    let other_call = call_2026(&gate, "third", lamp(20), Some((&asked, yes()))).await;
+    assert_eq!(tool_result(&other_call)["error"]["code"], "invalid_token");
     assert_eq!(gate.cli("audit --event executing").await["rows"], json!([]));
 }

@@ -10,6 +10,7 @@ NEVER_DEVICES = ("calendar.", "todo.")
 
 def differences(house: House, gate: Gate) -> set[tuple[str, str]]:
     truth = {entity: state for entity, state in house.states().items() if not entity.startswith(NEVER_DEVICES)}
+    truth["text.password"] = "hidden"  # a password field is never read out
     return set(truth.items() ^ gate.agent().states().items())
 
 

@@ -82,6 +82,7 @@ impl HomeAssistant {
             let error = self.connect_once().await;
             // A proxy signs us in before it has reached Home Assistant, so that alone is no load.
             let lasted = self.session.send_replace(None).map(|_| started.elapsed());
+            self.feed.set_locked_out(matches!(error, Error::TokenRefused));
             let (why, pause) = match error {
                 Error::TokenRefused => (
                     format!(
