@@ -13,6 +13,7 @@ pub async fn run(listen: SocketAddr) -> Result<Exit, Error> {
     // On disk, so that the other commands can be pointed at the demo.
     let path = folder.path().join("demo.toml");
     std::fs::write(&path, include_str!("../../config/demo.toml"))?;
+    std::fs::write(folder.path().join("demo.ics"), include_str!("../../config/demo.ics"))?;
     let mut config = Config::load(&path)?;
     let (agent, approver) = (crypto::random_token(), crypto::random_token());
     config.supplied = [
@@ -42,6 +43,7 @@ Or be the agent yourself, in another terminal:
 
   alias hg='{command}'
   hg call list_devices --agent demo
+  hg call list_events --agent demo
   hg call set_scene '{{"name": "movie night"}}' --agent demo
 
 Nothing changes until you say yes, in the panel or here:

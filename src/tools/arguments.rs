@@ -10,7 +10,12 @@ const MAX_TEXT: usize = 1024;
 const MAX_ITEMS: usize = 32;
 
 /// Other names by which arguments are commonly sent.
-const SYNONYMS: [(&str, &str); 6] = [
+const SYNONYMS: [(&str, &str); 11] = [
+    ("event_id", "id"),
+    ("summary", "title"),
+    ("place", "location"),
+    ("description", "notes"),
+    ("rrule", "recurrence"),
     ("colour", "color"),
     ("entity_id", "name"),
     ("id", "name"),

@@ -88,11 +88,20 @@ def test_the_calendars_of_one_account_stay_in_their_realms(pim: Pim, tmp_path: P
         times = {"start": "2030-03-04T10:00:00+01:00", "end": "2030-03-04T12:00:00+01:00", "all_day": False}
         assert all_events(planner, **YEAR, limit=1)[0] == {"account": "home", "busy": True, **times}
         long = {"title": "Outing", "start": "2030-03-04T11:00", "end": "2030-03-04T16:30", "calendar": home.name}
-        previews = {name: gate.agent(name).propose("create_event", **long)["preview"] for name in ("family", "planner", "both")}
+        previews = {
+            name: gate.agent(name).propose("create_event", **long)["preview"] for name in ("family", "planner", "both")
+        }
         assert [preview.count("It clashes with") for preview in previews.values()] == [1, 2, 2]
         assert ["Merger" in preview for preview in previews.values()] == [False, False, True]
         assert "busy time, Mon 4 Mar 2030, 10:00 to 12:00" in previews["planner"]
         assert gate.agent("both").refusal("create_event", title="x", start="2030-01-01")["code"] == "ambiguous"
+
+
+def test_a_calendar_that_is_gone_is_missed_only_in_its_own_realm(pim: Pim, tmp_path: Path) -> None:
+    home = Collection(pim, "xandikos")
+    with serving(tmp_path, home.account() | {"calendars": {home.name: "family", "Renamed": "work"}}) as gate:
+        assert [gate.agent(name).call("list_events")["complete"] for name in ("family", "both")] == [True, False]
+        assert gate.agent("work").refusal("list_events")["code"] == "source_unavailable"
 
 
 def test_a_feeds_address_stays_secret_and_its_failure_hides_no_other_account(tmp_path: Path) -> None:
@@ -108,7 +117,9 @@ def test_a_feeds_address_stays_secret_and_its_failure_hides_no_other_account(tmp
 
     with web_site(answer) as site:
         names = ["moved", "gone", "page", "cut", "dropped"]
-        feeds = [{"name": it, "provider": "ical", "realm": "family", "url": f"{site.url}/{it}/s3cret.ics"} for it in names]
+        feeds = [
+            {"name": it, "provider": "ical", "realm": "family", "url": f"{site.url}/{it}/s3cret.ics"} for it in names
+        ]
         with serving(tmp_path, *feeds) as gate:
             page = gate.agent().call("list_events", **YEAR)
             assert [it["title"] for it in page["events"]] == ["Merger talks", "Tea"]
@@ -141,24 +152,24 @@ def test_a_change_made_elsewhere_shows_within_a_minute(pim: Pim, tmp_path: Path)
     ):
         sites = radicale, xandikos
         accounts = [it.account(it.server) | {"url": site.url} for it, site in zip(calendars, sites, strict=True)]
-        with serving(tmp_path, *accounts, {"name": "feed", "provider": "ical", "realm": "family", "url": web.url}) as gate:
+        with serving(
+            tmp_path, *accounts, {"name": "feed", "provider": "ical", "realm": "family", "url": web.url}
+        ) as gate:
 
             def titles() -> list[str]:
                 return sorted(it["title"] for it in all_events(gate.agent(), **YEAR))
 
-            # A proposal makes the next read ask the server, which then gives its first sync token.
-            for event in all_events(gate.agent(), **YEAR):
-                if event["account"] != "feed":
-                    gate.agent().propose("delete_event", id=event["id"])
             assert titles() == ["Tea"] * 3
-            fetched_at = gate.agent().call("list_events", **YEAR)["fetched_at"]
-            for calendar, site in zip(calendars, sites, strict=True):
-                calendar.delete("tea")
-                calendar.put("a b&c@d", MERGER)
-                site.requests.clear()
-            feed[:] = [MERGER]
-            eventually(titles, ["Merger talks"] * 3, seconds=60)
-            assert gate.agent().call("list_events", **YEAR)["fetched_at"] > fetched_at
+            # The first check takes a sync token, and the second uses it.
+            for old, new, event, title in (("tea", "old", MERGER, "Merger talks"), ("old", "a b&c@d", TEA, "Tea")):
+                fetched_at = gate.agent().call("list_events", **YEAR)["fetched_at"]
+                for calendar, site in zip(calendars, sites, strict=True):
+                    calendar.delete(old)
+                    calendar.put(new, event)
+                    site.requests.clear()
+                feed[:] = [event]
+                eventually(titles, [title] * 3, seconds=60)
+                assert gate.agent().call("list_events", **YEAR)["fetched_at"] > fetched_at
     for site in sites:
         reports = [request.body.split()[0] for request in site.requests if request.method == "REPORT"]
         assert reports == [b"<d:sync-collection", b"<c:calendar-multiget"]

@@ -160,6 +160,12 @@ def test_a_new_rule_says_which_exceptions_it_drops(home: Home) -> None:
     assert "one by one are lost: 1" in receipt["preview"]
 
 
+def test_a_series_is_not_moved_by_way_of_an_exception(home: Home) -> None:
+    home.calendar.put("swim", *SWIM)
+    longer = {"id": home.id_at("04-16 18:00"), "end": "2030-04-16T20:00", "applies_to": "all"}
+    assert "moved on its own" in home.gate.agent().refusal("update_event", **longer)["message"]
+
+
 def test_a_change_made_elsewhere_after_the_preview_is_not_overwritten(home: Home) -> None:
     home.calendar.put("tea", vevent("tea", "Tea", *at("20300304T1600", "20300304T1700")))
     agent, change = home.gate.agent(), {"id": home.id_at("03-04 16:00"), "title": "Coffee"}
@@ -187,12 +193,15 @@ def test_a_conflict_at_the_last_moment_undoes_half_a_split(calendar: Collection,
     ("arrives", "reply", "status"),
     [(True, None, "done"), (False, None, "unknown"), (False, (201, {}, b""), "unknown")],
 )
-def test_the_receipt_comes_from_reading_back(pim: Pim, tmp_path: Path, arrives: bool, reply: Reply, status: str) -> None:
+def test_the_receipt_comes_from_reading_back(
+    pim: Pim, tmp_path: Path, arrives: bool, reply: Reply, status: str
+) -> None:
+    calendar = Collection(pim, "radicale")
+
     def spoil(request: Request) -> Reply:
         real = passing_on(calendar)(request) if arrives or request.method != "PUT" else None
         return reply if request.method == "PUT" else real
 
-    calendar = Collection(pim, "radicale")
     with web_site(spoil) as site, serving(tmp_path, calendar.account() | {"url": site.url}) as gate:
         assert gate.write("create_event", title="Tea", start="2030-03-04T16:00")["status"] == status
         assert gate.agent().call("create_event", title="Tea", start="2030-03-04T16:00")["status"] == status

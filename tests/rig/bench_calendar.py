@@ -9,6 +9,7 @@ target/release/hearthgate. Prints a Markdown table of medians.
 """
 
 import argparse
+import importlib
 import json
 import os
 import pathlib
@@ -87,7 +88,10 @@ def peer_week(url: str, ca: str) -> Week:
 
 def fill(state: pathlib.Path, server: str, count: int) -> None:
     """Straight into the server's storage: thousands of uploads would take many minutes."""
-    inside = {"radicale": "radicale/collection-root/family/calendar", "xandikos": "xandikos/data/family/calendars/calendar"}
+    inside = {
+        "radicale": "radicale/collection-root/family/calendar",
+        "xandikos": "xandikos/data/family/calendars/calendar",
+    }
     folder = state / inside[server]
     for name, text in events(count):
         (folder / name).write_text(text)
@@ -104,7 +108,9 @@ def hearthgate(url: str, ca: str) -> Iterator[tuple[Callable[[datetime, datetime
         settings = pathlib.Path(folder, "hearthgate.toml")
         settings.write_text(SETTINGS.format(zone=ZONE, url=url, ca=ca))
         env = {**TOKENS, "PASSWORD": "family-pw", "HOME": folder}
-        with subprocess.Popen([BINARY, "--config", settings, "serve"], env=env, stderr=subprocess.PIPE, text=True) as gate:
+        with subprocess.Popen(
+            [BINARY, "--config", settings, "serve"], env=env, stderr=subprocess.PIPE, text=True
+        ) as gate:
             try:
                 assert gate.stderr
                 found = (re.search(r"listening on http://(\S+)", line) for line in gate.stderr)
@@ -134,7 +140,8 @@ def timed(week: Week, expected: int) -> float:
 
 
 def measure(url: str, ca: str, rounds: int) -> dict[str, list[float]]:
-    # Xandikos builds its index only after several queries.
+    # The server's own one-time work: Radicale's first sync token, and Xandikos's index after several queries.
+    peer(url, ca).get_property(importlib.import_module("caldav.elements.dav").SyncToken())
     expected = max(peer_week(url, ca)() for _ in range(6))
     times: dict[str, list[float]] = {name: [] for name in ("cold", "peer cold", "warm", "peer warm", "added")}
     for last in (n == rounds - 1 for n in range(rounds)):

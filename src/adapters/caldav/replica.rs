@@ -5,16 +5,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
 use quick_xml::escape::escape;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::multistatus::{self, NAMESPACES, Response};
 use super::{XML, discovery, folder};
-use crate::adapters::site::{Answer, Ask, Site};
+use crate::adapters::site::{Answer, Ask, Site, unusable};
 use crate::shelves::Fault;
 use crate::shelves::calendar::ical::{self, DAY, Series, Window, Zones};
 use crate::shelves::calendar::{FRESH, Reading};
@@ -24,6 +25,8 @@ const EVENT: &str = "<d:prop><d:getetag/><c:calendar-data/></d:prop>";
 const MAX_KEPT: usize = 20_000;
 const MAX_CHANGES: usize = 500;
 const MAX_WINDOWS: usize = 64;
+const TOKEN_WAIT: Duration = Duration::from_secs(2);
+const TOKEN_PAUSE: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
 pub struct Replica {
@@ -33,6 +36,7 @@ pub struct Replica {
     listed: Option<Arc<[Arc<Series>]>>,
     covered: Vec<Window>,
     token: Option<String>,
+    no_token_until: Option<Instant>,
     checked: Option<(Instant, Timestamp)>,
 }
 
@@ -50,11 +54,8 @@ impl Replica {
             Some(checked) => checked,
             None => {
                 let began = (Instant::now(), Timestamp::now());
-                if !self.covered.is_empty() && !self.catch_up(site, url).await? {
-                    // The token must be older than all that is fetched under it.
-                    *self = Self { token: present_token(site, url).await?, ..Self::default() };
-                } else if self.covered.is_empty() {
-                    *self = Self::default();
+                if self.covered.is_empty() || !self.catch_up(site, url).await? {
+                    self.start_again(site, url).await;
                 }
                 *self.checked.insert(began)
             }
@@ -65,6 +66,21 @@ impl Replica {
         let listed =
             self.listed.get_or_insert_with(|| self.events.values().flatten().cloned().collect());
         Ok(Reading { series: listed.clone(), fetched_at: checked.1 })
+    }
+
+    /// The token comes first: it must be older than all that is fetched under it.
+    ///
+    /// Radicale can work for a minute on a large calendar's first token, and takes no write
+    /// meanwhile. So none is asked for by a first read or around a write, and no read waits long.
+    async fn start_again(&mut self, site: &Site, url: &Url) {
+        let is_wanted = self.checked.is_some() && self.no_token_until < Some(Instant::now());
+        *self = Self { no_token_until: self.no_token_until, ..Self::default() };
+        if is_wanted {
+            let asked = discovery::properties(site, url, "0", "<d:sync-token/>");
+            let responses = timeout(TOKEN_WAIT, asked).await.into_iter().flatten().flatten();
+            self.token = { responses }.find_map(|it| it.text("sync-token").map(str::to_owned));
+            self.no_token_until = self.token.is_none().then(|| Instant::now() + TOKEN_PAUSE);
+        }
     }
 
     async fn fetch(&mut self, site: &Site, url: &Url, window: Window) -> Result<(), Fault> {
@@ -160,9 +176,7 @@ impl Replica {
         })
         .await?;
         if !is_whole {
-            return Err(crate::adapters::site::unusable(
-                "The server cuts its answer short. Ask for a shorter span",
-            ));
+            return Err(unusable("The server cuts its answer short. Ask for a shorter span"));
         }
         Ok(bare)
     }
@@ -183,9 +197,4 @@ fn is_collection(it: &Response, calendar: &Url) -> bool {
 
 async fn report(site: &Site, url: &Url, depth: &str, body: &str) -> Result<Answer, Fault> {
     site.read(url, Ask { method: "REPORT", headers: &[XML, ("depth", depth)], body }, false).await
-}
-
-async fn present_token(site: &Site, url: &Url) -> Result<Option<String>, Fault> {
-    let responses = discovery::properties(site, url, "0", "<d:sync-token/>").await?;
-    Ok(responses.iter().find_map(|it| it.text("sync-token")).map(str::to_owned))
 }

@@ -84,6 +84,17 @@ pub(super) fn names(calendar: &Calendar) -> Vec<&str> {
     calendar.names.iter().map(String::as_str).collect()
 }
 
+/// A calendar that was renamed or removed must not pass for an empty one.
+fn missing(grant: &Grant<Calendars>, found: &[Open]) -> Option<String> {
+    let mut named = grant.account.settings.calendars.keys();
+    let is_missing = |name: &String| {
+        grant.access(&[name]).is_some() && !found.iter().any(|open| open.calendar.goes_by(name))
+    };
+    named.any(is_missing).then(|| {
+        format!("{} no longer has a calendar that its settings name. Tell the user.", grant.name())
+    })
+}
+
 pub(super) fn no_such_calendar<'a>(name: &str, open: impl Iterator<Item = &'a Open>) -> Refusal {
     let known = match text::listed(open.filter_map(Open::name).map(text::quoted)) {
         known if known.is_empty() => "Give account instead.".to_owned(),
@@ -138,11 +149,12 @@ impl Agenda {
                 Some((_, Err(refusal))) if reads.iter().all(|(_, it)| it.is_err()) => {
                     Err(refusal.clone())
                 }
-                _ => Ok((all, reads)),
+                _ => Ok((missing(&grant, &all), (all, reads))),
             }
         };
         let (answers, mut failures) = gather(grants, ask).await?;
-        let (known, reads): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
+        let (missing, (known, reads)): (Vec<_>, (Vec<_>, Vec<_>)) = answers.into_iter().unzip();
+        failures.extend(missing.into_iter().flatten());
         let mut readings = Vec::new();
         for (open, reading) in reads.into_iter().flatten() {
             match reading {

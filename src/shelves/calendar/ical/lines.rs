@@ -154,10 +154,11 @@ impl Line {
         self.parameter(name).is_some_and(|given| given.eq_ignore_ascii_case(value))
     }
 
-    /// The value, without its escapes.
+    /// The value, without its escapes and the padding that some exports leave.
     pub fn text(&self) -> String {
         let mut text = String::with_capacity(self.value().len());
-        let mut chars = self.value().chars().peekable();
+        let mut chars =
+            self.value().trim().chars().filter(|c| *c == '\t' || !c.is_control()).peekable();
         while let Some(c) = chars.next() {
             text.push(match chars.next_if(|next| c == '\\' && "nN,;:\"\\".contains(*next)) {
                 Some('n' | 'N') => '\n',
@@ -241,7 +242,13 @@ impl Component {
         }
     }
 
-    pub fn write(&self, out: &mut String) {
+    pub fn written(&self) -> String {
+        let mut text = String::new();
+        self.write(&mut text);
+        text
+    }
+
+    fn write(&self, out: &mut String) {
         out.extend(["BEGIN:", &self.name, "\r\n"]);
         for item in &self.items {
             match item {

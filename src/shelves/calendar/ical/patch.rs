@@ -170,21 +170,16 @@ impl<'a> Draft<'a> {
 
     /// The events that differ from those of `original` are marked as new versions.
     pub fn text(&self, original: Option<&Self>) -> String {
-        let written = |part: &Component| {
-            let mut text = String::new();
-            part.write(&mut text);
-            text
-        };
         let unchanged: BTreeSet<_> =
-            original.into_iter().flat_map(Self::events).map(written).collect();
+            original.into_iter().flat_map(Self::events).map(Component::written).collect();
         let mut whole = self.frame.clone();
         for mut event in self.events().cloned() {
-            if !unchanged.contains(&written(&event)) {
+            if !unchanged.contains(&event.written()) {
                 fields::revise(&mut event, self.author);
             }
             whole.items.push(Item::Child(event));
         }
-        written(&whole)
+        whole.written()
     }
 
     fn events(&self) -> impl Iterator<Item = &Component> {
@@ -192,9 +187,8 @@ impl<'a> Draft<'a> {
     }
 
     pub fn zones(&self) -> Zones {
-        let (mut text, mut zones) = (String::new(), Zones::default());
-        self.frame.write(&mut text);
-        series::read_zones(&text, &mut zones);
+        let mut zones = Zones::default();
+        series::read_zones(&self.frame.written(), &mut zones);
         zones
     }
 
@@ -224,10 +218,14 @@ impl<'a> Draft<'a> {
             Some(at) => self.overrides.remove(at).1,
             None => self.exception(slot)?,
         };
+        let was = part.written();
         if let Some(when) = changes.when {
             self.set_times(&mut part, when, false);
         }
         changes.write(&mut part, self.author);
+        if part.written() == was {
+            return Err(no_change());
+        }
         self.overrides.insert(known.unwrap_or(self.overrides.len()), (slot, part));
         Ok(())
     }
@@ -249,7 +247,7 @@ impl<'a> Draft<'a> {
         let periods = series.repeats.iter().flat_map(|it| &it.added);
         let own = { periods }.find_map(|(other, own)| own.filter(|_| *other == slot));
         let length = own.map_or(entry.length, series::Length::Wall);
-        ["RRULE", "RDATE", "EXRULE", "EXDATE"].iter().for_each(|name| part.remove(name));
+        reschedule::REPEATS.iter().for_each(|name| part.remove(name));
         part.set(clock.line("RECURRENCE-ID", wall));
         let when = expand::place(&entry.start.clock, wall + shift, length, self.author.zone);
         self.set_times(&mut part, when, false);

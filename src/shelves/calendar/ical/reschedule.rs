@@ -18,7 +18,7 @@ use crate::model::{Event, Refusal, When};
 
 /// Long enough to meet 29 February twice.
 const HORIZON: i64 = 9 * 366 * DAY;
-const REPEATS: [&str; 4] = ["RRULE", "RDATE", "EXRULE", "EXDATE"];
+pub(super) const REPEATS: [&str; 4] = ["RRULE", "RDATE", "EXRULE", "EXDATE"];
 
 /// The RRULE line for a rule that an agent gave, and its first wall time from `start` on.
 pub(super) fn new_rule(
@@ -189,6 +189,13 @@ impl Draft<'_> {
             self.master = Some(master);
             return Ok(());
         };
+        // It would be unclear how far the others are to move, and the preview would not show it.
+        if old.overrides.iter().any(|it| it.slot == slot && start.slot_of(&it.entry.start) != slot)
+        {
+            return Err(Refusal::invalid(
+                "This occurrence was moved on its own. To move the series, name one at its usual time.",
+            ));
+        }
         let (to, end) = self.stamps(when, Some(start.clock.clone()), true);
         let (clock, length) = (&to.clock, end.wall - to.wall);
         let shift = to.wall - start.clock.slot_wall(slot);

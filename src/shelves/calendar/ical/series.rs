@@ -174,7 +174,10 @@ impl Series {
             line.map(|line| Stamp::of(line, zones).ok_or_else(|| unreadable(line))).transpose()
         };
         let id = stamp("RECURRENCE-ID")?;
-        let start = stamp("DTSTART")?.or(id.clone()).ok_or("has no start")?;
+        let Some(start) = stamp("DTSTART")?.or(id.clone()) else {
+            self.flaw = Self::flawed("has no start", false).flaw;
+            return Ok(());
+        };
         if let Clock::Local(zone) = &start.clock
             && let (Some(id), None) = (&zone.id, &zone.rules)
         {
@@ -184,13 +187,18 @@ impl Series {
             );
             self.flaw = Some(Box::new(Flaw { what, hides: false }));
         }
-        let length = match (stamp("DTEND")?, event.first("DURATION")) {
-            (Some(end), _) => Length::between(&start, &end),
-            (None, Some(line)) => {
-                Length::Wall(stamp::duration(line.value()).ok_or_else(|| unreadable(line))?)
+        let usual = Length::Wall(if start.clock.is_date() { DAY } else { 0 });
+        let length = match (stamp("DTEND"), event.first("DURATION")) {
+            (Ok(Some(end)), _) => Ok(Length::between(&start, &end)),
+            (Ok(None), Some(line)) => {
+                stamp::duration(line.value()).map(Length::Wall).ok_or_else(|| unreadable(line))
             }
-            (None, None) => Length::Wall(if start.clock.is_date() { DAY } else { 0 }),
+            (end, _) => end.map(|_| usual),
         };
+        let length = length.unwrap_or_else(|what| {
+            self.flaw = Self::flawed(&what, false).flaw;
+            usual
+        });
         let sequence = event.text("SEQUENCE").trim().parse().unwrap_or(0);
         let entry =
             Entry { start: start.clone(), length, details: fields::details(event), sequence };

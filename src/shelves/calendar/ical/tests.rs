@@ -16,9 +16,8 @@ fn calendar(head: &str, events: &str) -> String {
 }
 
 fn events(text: &str) -> Vec<Event> {
-    let [start, end] = ["2030", "2032"].map(|year| {
-        format!("{year}-01-01T00:00Z").parse::<Timestamp>().unwrap().as_second()
-    });
+    let [start, end] = ["2030", "2032"]
+        .map(|year| format!("{year}-01-01T00:00Z").parse::<Timestamp>().unwrap().as_second());
     let (all, window) = (parse(text, "", &mut Zones::default()).unwrap(), Window { start, end });
     let expand = |it| Series::occurrences(it, window, &berlin(), &mut Budget::default()).unwrap();
     let mut found: Vec<_> = all.iter().flat_map(expand).collect();
@@ -68,11 +67,25 @@ fn feeds_in_the_wild_are_read_as_they_are_meant() {
         ),
         ("one UID for two events", "UID:a|DTSTART:20300304||UID:a|DTSTART:20300305", "03-04 03-05"),
         ("no UID", "DTSTART:20300304|SUMMARY:a||DTSTART:20300304|SUMMARY:b", "03-04a 03-04b"),
-        ("an override without its series", "UID:a|RECURRENCE-ID:20300304|DTSTART:20300305", "03-05"),
+        (
+            "an override without its series",
+            "UID:a|RECURRENCE-ID:20300304|DTSTART:20300305",
+            "03-05",
+        ),
         ("a Windows zone", "DTSTART;TZID=Eastern Standard Time:20300320T100000", "03-20T15:00"),
-        ("its display name", "DTSTART;TZID=(UTC+00:00) Dublin, London:20300701T100000", "07-01T11:00"),
-        ("a prefix", "DTSTART;TZID=/mozilla.org/20050126_1/Asia/Tokyo:20300304T100000", "03-04T02:00"),
+        (
+            "its display name",
+            "DTSTART;TZID=(UTC+00:00) Dublin, London:20300701T100000",
+            "07-01T11:00",
+        ),
+        (
+            "a prefix",
+            "DTSTART;TZID=/mozilla.org/20050126_1/Asia/Tokyo:20300304T100000",
+            "03-04T02:00",
+        ),
         ("an offset", "DTSTART;TZID=GMT+0300:20300304T100000", "03-04T08:00"),
+        ("padding", "DTSTART:20300304 |SUMMARY: a\0b  ", "03-04ab"),
+        ("an end that cannot be read", "DTSTART:20300304|DTEND:later", "03-04"),
         ("small letters", "dtstart;tzid=europe/london:20300304t100000|summary:a", "03-04T11:00a"),
         (
             "a date that excludes a time",
@@ -156,7 +169,10 @@ fn a_series_moves_with_its_end_and_its_exceptions() {
 fn a_series_of_added_dates_can_be_split() {
     let text = calendar("", "UID:a|DTSTART;VALUE=DATE:20300304|RDATE;VALUE=DATE:20300309,20300320");
     let split = change(&text, 1, Extent::Following, to("2030-03-10"));
-    assert_eq!([agenda(&split.text.unwrap()), agenda(&split.split_off.unwrap())], ["03-04", "03-10 03-21"]);
+    assert_eq!(
+        [agenda(&split.text.unwrap()), agenda(&split.split_off.unwrap())],
+        ["03-04", "03-10 03-21"]
+    );
 }
 
 #[test]

@@ -67,12 +67,10 @@ impl Zones {
 
     fn own(&mut self, id: &str) -> Option<TimeZone> {
         let definition = self.defined.get(id)?;
-        let mut text = String::new();
-        definition.write(&mut text);
         if self.worked_out.len() >= MAX_WORKED_OUT {
             self.worked_out.clear();
         }
-        let known = self.worked_out.entry(crypto::sha256(text));
+        let known = self.worked_out.entry(crypto::sha256(definition.written()));
         known.or_insert_with(|| vtimezone::read(definition, &mut self.budget)).clone()
     }
 }
