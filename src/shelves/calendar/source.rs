@@ -96,7 +96,6 @@ impl Calendar {
 }
 
 pub fn change_of(errand: &Errand) -> Result<&EventChange, Refusal> {
-    #[allow(unreachable_patterns)]
     match &errand.change {
         Change::Event(change) => Ok(change),
         _ => Err(Refusal::invalid("This is not a change to a calendar.")),

@@ -1,7 +1,7 @@
 //! A recurrence rule (RFC 5545 §3.3.10), and the wall times that it gives.
 //!
 //! The work starts at the period that is asked for, so an old series costs no more than a new one.
-//! Only a rule with a COUNT is followed from its start.
+//! Only an irregular rule with a COUNT is followed from its start.
 
 use std::ops::RangeInclusive;
 
@@ -169,7 +169,7 @@ impl Rule {
     ) -> Result<Vec<i64>, Endless> {
         let (from, to) = (start.max(*span.start()), stamp::wall(Date::MAX).min(*span.end()));
         let mut found = Vec::new();
-        if from > to || self.count == Some(0) {
+        if from > to {
             return Ok(found);
         }
         let floor = budget.0.saturating_sub(MAX_STEPS);
@@ -180,8 +180,12 @@ impl Rule {
         let days = self.days.completed(self.period, stamp::civil(start).date());
         let times = self.times_within_period(start);
         spend(times.len())?;
-        let mut index = if self.count.is_some() { 0 } else { self.index_at(start, from) };
-        let mut counted = 0;
+        let can_skip = self.count.is_none() || self.is_once_a_period(&days, start);
+        let mut index = if can_skip { self.index_at(start, from) } else { 0 };
+        let mut counted = index as usize;
+        if self.count.is_some_and(|count| counted >= count) {
+            return Ok(found);
+        }
         let mut bases = Vec::new();
         while let Some((first, length)) = self.nth_period(start, index).filter(|it| it.0 <= to) {
             index += 1;
@@ -214,6 +218,16 @@ impl Rule {
             }
         }
         Ok(found)
+    }
+
+    fn is_once_a_period(&self, days: &Days, start: i64) -> bool {
+        let lists = [&days.months, &days.weeks, &days.of_year, &days.of_month, &self.positions];
+        lists.into_iter().chain(&self.times).all(|list| list.is_empty())
+            && match self.period {
+                WEEK => *days.of_week == [(0, stamp::civil(start).weekday())],
+                Period::Seconds(_) => days.of_week.is_empty(),
+                Period::Months(_) => false,
+            }
     }
 
     /// Where the period that holds `start` begins, in the period's own unit.
