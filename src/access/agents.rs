@@ -134,36 +134,47 @@ impl Agents {
     }
 
     /// Returns the token, which cannot be read again.
-    pub async fn add(&self, settings: AgentSettings) -> Result<SecretString, Refusal> {
+    pub async fn add(&self, by: &str, settings: AgentSettings) -> Result<SecretString, Refusal> {
         settings.check().map_err(|error| Refusal::invalid(error.to_string()))?;
         let token = self.new_token(&settings.name);
         let agent = Agent::active(settings, false, Some(crypto::sha256(&token)));
-        self.commit(Event::AgentAdded, move |agents| match agents.named(&agent.settings.name) {
-            Ok(old) if old.caller.is_some() || old.in_settings_file => {
-                let message = format!(
-                    "An agent named {} exists. Rotate its token, or choose another name.",
-                    old.settings.name
-                );
-                Err(Refusal::new(Code::Conflict, message))
+        self.commit(by, Event::AgentAdded, move |agents| {
+            match agents.named(&agent.settings.name) {
+                Ok(old) if old.caller.is_some() || old.in_settings_file => {
+                    let message = format!(
+                        "An agent named {} exists. Rotate its token, or choose another name.",
+                        old.settings.name
+                    );
+                    Err(Refusal::new(Code::Conflict, message))
+                }
+                _ => Ok(agent),
             }
-            _ => Ok(agent),
         })
         .await?;
         Ok(token.into())
     }
 
     /// Gives the agent a new token, and ends every stream opened with the old one.
-    pub async fn rotate(&self, name: String) -> Result<(AgentSummary, SecretString), Refusal> {
-        self.renew(name, |_, _| Ok(())).await
+    pub async fn rotate(
+        &self,
+        by: &str,
+        name: String,
+    ) -> Result<(AgentSummary, SecretString), Refusal> {
+        self.renew(by, name, |_, _| Ok(())).await
     }
 
     /// For a rotation that no person asked for, which must not undo a revocation.
-    pub async fn rotate_unless_revoked(&self, name: String) -> Result<SecretString, Refusal> {
-        Ok(self.renew(name, |agents, name| agents.local(Some(name)).map(drop)).await?.1)
+    pub async fn rotate_unless_revoked(
+        &self,
+        by: &str,
+        name: String,
+    ) -> Result<SecretString, Refusal> {
+        Ok(self.renew(by, name, |agents, name| agents.local(Some(name)).map(drop)).await?.1)
     }
 
     async fn renew(
         &self,
+        by: &str,
         name: String,
         check: fn(&Self, &str) -> Result<(), Refusal>,
     ) -> Result<(AgentSummary, SecretString), Refusal> {
@@ -173,20 +184,20 @@ impl Agents {
             check(agents, &name)?;
             agents.named(&name).map(|old| Agent::active(old.settings, old.in_settings_file, hash))
         };
-        Ok((self.commit(Event::AgentRotated, renew).await?, token.into()))
+        Ok((self.commit(by, Event::AgentRotated, renew).await?, token.into()))
     }
 
-    pub async fn revoke(&self, name: String) -> Result<AgentSummary, Refusal> {
-        self.commit(Event::AgentRevoked, move |agents| {
+    pub async fn revoke(&self, by: &str, name: String) -> Result<AgentSummary, Refusal> {
+        self.commit(by, Event::AgentRevoked, move |agents| {
             Ok(Agent { token_hash: None, caller: None, ..agents.named(&name)? })
         })
         .await
     }
 
     /// Changes what an added agent may do. It keeps its token and its streams.
-    pub async fn change(&self, settings: AgentSettings) -> Result<AgentSummary, Refusal> {
+    pub async fn change(&self, by: &str, settings: AgentSettings) -> Result<AgentSummary, Refusal> {
         settings.check().map_err(|error| Refusal::invalid(error.to_string()))?;
-        self.commit(Event::AgentChanged, move |agents| match agents.named(&settings.name)? {
+        self.commit(by, Event::AgentChanged, move |agents| match agents.named(&settings.name)? {
             old if old.in_settings_file => Err(Refusal::new(
                 Code::Conflict,
                 "This agent is set in the settings file. Change it there.",
@@ -218,12 +229,14 @@ impl Agents {
         })
     }
 
+    /// `by` is who made the change, for the audit log.
     async fn commit(
         &self,
+        by: &str,
         event: Event,
         next: impl FnOnce(&Self) -> Result<Agent, Refusal> + Send + 'static,
     ) -> Result<AgentSummary, Refusal> {
-        let agents = self.clone();
+        let (agents, approver) = (self.clone(), Some(by.to_owned()));
         let job = move |db: &mut crate::store::Db| {
             let agent = next(&agents)?;
             let name = agent.settings.name.clone();
@@ -236,7 +249,7 @@ impl Agents {
             db.write(Survives::PowerCut, |tx| {
                 tx.save_agent(&row)?;
                 let entry = event.entry(serde_json::to_string(&agent.settings)?);
-                agents.audit.append(tx, Entry { agent: Some(name.clone()), ..entry })
+                agents.audit.append(tx, Entry { agent: Some(name.clone()), approver, ..entry })
             })?;
             let old = agents.known.write().insert(name.to_lowercase(), agent.clone());
             match (old.and_then(|old| old.caller), &agent.caller) {

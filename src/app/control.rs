@@ -20,6 +20,8 @@ use crate::confirm::Approver;
 use crate::model::{Code, Refusal};
 use crate::{mcp, tools};
 
+/// How the audit log names whoever comes this way.
+pub(super) const COMMAND_LINE: &str = "command line";
 /// A person at a terminal can wait for a slow garage door.
 const RECEIPT_WAIT: Duration = Duration::from_secs(200);
 
@@ -158,7 +160,7 @@ async fn guest(
 impl App {
     async fn answer(&self, request: Request) -> Reply {
         use secrecy::ExposeSecret;
-        let person = |token: &str| self.approvers.sign_in(token, "command line");
+        let person = |token: &str| self.approvers.sign_in(token, COMMAND_LINE);
         let anyone = |token: Option<String>| -> Result<Option<Approver>, Refusal> {
             token.as_deref().map(person).transpose()
         };
@@ -176,22 +178,22 @@ impl App {
             }
             Request::Deny { id, token } => raw(&self.writes.deny(anyone(token)?, id).await?),
             Request::AddAgent(settings) => {
-                let token = self.agents.add(settings.clone()).await?;
+                let token = self.agents.add(COMMAND_LINE, settings.clone()).await?;
                 raw(&json!({ "agent": settings, "token": token.expose_secret() }))
             }
             Request::RotateAgent(name) => {
-                let (agent, token) = self.agents.rotate(name).await?;
+                let (agent, token) = self.agents.rotate(COMMAND_LINE, name).await?;
                 raw(&json!({ "agent": agent.settings, "token": token.expose_secret() }))
             }
             Request::ListAgents => {
                 raw(&std::collections::BTreeMap::from([("agents", self.agents.list())]))
             }
             Request::RotateApprover(name) => {
-                let token = self.approvers.issue_token(name.clone()).await?;
+                let token = self.approvers.issue_token(COMMAND_LINE, name.clone()).await?;
                 raw(&json!({ "approver": name, "approver_token": token.expose_secret() }))
             }
             Request::AddOwner(name) => raw(&self.add_owner(name).await?.expose_secret()),
-            Request::RevokeAgent(name) => raw(&self.agents.revoke(name).await?),
+            Request::RevokeAgent(name) => raw(&self.agents.revoke(COMMAND_LINE, name).await?),
             Request::PairBridge(address) => raw(&self.bridges.hue()?.pair(&address, None).await?),
             Request::ListBridges => raw(&json!({ "bridges": self.bridges.hue()?.list().await })),
             Request::RemoveBridge(which) => {

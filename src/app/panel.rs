@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use secrecy::SecretString;
 
-use super::App;
+use super::{App, control::COMMAND_LINE};
 use crate::config::{self, ApproverSettings};
 use crate::{model::Refusal, web};
 
@@ -30,7 +30,9 @@ impl App {
     pub(super) async fn add_owner(&self, name: String) -> Result<SecretString, Refusal> {
         let old = self.approvers.list().into_iter().find(|person| person.is_named(&name));
         let base = old.map(|old| (*old.settings).clone()).unwrap_or_default();
-        self.approvers.save(ApproverSettings { name: name.clone(), owner: true, ..base }).await?;
-        self.approvers.issue_token(name).await
+        self.approvers
+            .save(COMMAND_LINE, ApproverSettings { name: name.clone(), owner: true, ..base })
+            .await?;
+        self.approvers.issue_token(COMMAND_LINE, name).await
     }
 }

@@ -104,9 +104,13 @@ impl Approvers {
     }
 
     /// Adds a person, or changes one who was added. Their token stays.
-    pub async fn save(self: &Arc<Self>, settings: ApproverSettings) -> Result<(), Refusal> {
+    pub async fn save(
+        self: &Arc<Self>,
+        by: &str,
+        settings: ApproverSettings,
+    ) -> Result<(), Refusal> {
         settings.check().map_err(|error| Refusal::invalid(error.to_string()))?;
-        self.commit(settings.name.clone(), Event::ApproverChanged, move |old, others| {
+        self.commit(by, settings.name.clone(), Event::ApproverChanged, move |old, others| {
             if let Some(other) = others.iter().find(|other| {
                 settings.ha_user.is_some() && other.settings.ha_user == settings.ha_user
             }) {
@@ -121,16 +125,20 @@ impl Approvers {
         .await
     }
 
-    pub async fn remove(self: &Arc<Self>, name: String) -> Result<(), Refusal> {
+    pub async fn remove(self: &Arc<Self>, by: &str, name: String) -> Result<(), Refusal> {
         let missing = no_such_person(&name);
-        self.commit(name, Event::ApproverRemoved, |old, _| {
+        self.commit(by, name, Event::ApproverRemoved, |old, _| {
             not_in_file(old.ok_or(missing)?).map(|_| None)
         })
         .await
     }
 
     /// Gives this person a new token, which cannot be read again, and ends their old one.
-    pub async fn issue_token(self: &Arc<Self>, name: String) -> Result<SecretString, Refusal> {
+    pub async fn issue_token(
+        self: &Arc<Self>,
+        by: &str,
+        name: String,
+    ) -> Result<SecretString, Refusal> {
         let token = crypto::random_token();
         let (token_hash, missing) = (Some(crypto::sha256(&token)), no_such_person(&name));
         let renew = move |old: Option<Person>, _: &[Person]| match old.ok_or(missing)? {
@@ -140,7 +148,7 @@ impl Approvers {
             )),
             old => Ok(Some(Person { token_hash, ..old })),
         };
-        self.commit(name, Event::ApproverRotated, renew).await.map(|()| token.into())
+        self.commit(by, name, Event::ApproverRotated, renew).await.map(|()| token.into())
     }
 
     fn find(&self, channel: &'static str, wanted: impl Fn(&&Person) -> bool) -> Option<Approver> {
@@ -152,13 +160,15 @@ impl Approvers {
     }
 
     /// `next` gets the person of this name and all the others, and gives what is to become of them.
+    /// `by` is who made the change, for the audit log.
     async fn commit(
         self: &Arc<Self>,
+        by: &str,
         name: String,
         event: Event,
         next: impl FnOnce(Option<Person>, &[Person]) -> Result<Option<Person>, Refusal> + Send + 'static,
     ) -> Result<(), Refusal> {
-        let this = self.clone();
+        let (this, approver) = (self.clone(), Some(by.to_owned()));
         let job = move |db: &mut crate::store::Db| {
             let mut people = this.list();
             let place = people.iter().position(|person| person.is_named(&name));
@@ -175,13 +185,8 @@ impl Approvers {
                 }
                 let detail =
                     new.as_ref().map(|new| serde_json::to_string(&new.settings)).transpose()?;
-                this.audit.append(
-                    tx,
-                    Entry {
-                        approver: Some(name.clone()),
-                        ..event.entry(detail.unwrap_or_default())
-                    },
-                )
+                let entry = event.entry(detail.unwrap_or_else(|| format!("{name} is removed.")));
+                this.audit.append(tx, Entry { approver, ..entry })
             })?;
             new.into_iter().for_each(|new| people.insert(place.unwrap_or(people.len()), new));
             *this.people.write() = people;

@@ -74,10 +74,13 @@ impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let mut response = (self.0, Json(self.1.to_json())).into_response();
         if self.0 == StatusCode::UNAUTHORIZED {
-            response
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            make_unauthorized(&mut response);
         }
         response
     }
+}
+
+fn make_unauthorized(response: &mut Response) {
+    *response.status_mut() = StatusCode::UNAUTHORIZED;
+    response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
 }

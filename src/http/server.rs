@@ -103,11 +103,16 @@ impl Server {
                 );
             }
             let has_body = !request.body().is_end_stream();
+            let has_token = super::has_token(request.uri());
             request.extensions_mut().insert(Peer(peer));
             let mut response = match self.guard.check(request.headers(), local.ip()) {
                 Ok(()) => self.router.clone().oneshot(request).await?,
                 Err(refusal) => Failure::from(refusal).into_response(),
             };
+            // The one HTTP error on which Home Assistant keeps the URL from its model is 401.
+            if has_token && response.status() == StatusCode::FORBIDDEN {
+                super::make_unauthorized(&mut response);
+            }
             // A refusal may leave the body unread, which ends the connection. Untold, the client
             // would lose its next request on it.
             if has_body && response.status().is_client_error() {

@@ -50,10 +50,10 @@ def test_its_token_works_only_from_home_assistant(addon: Addon) -> None:
     url = addon.offered_url()
     token = url.rsplit("/", 1)[1]
     assert ping(url) == 200
-    assert ping(url, NEIGHBOUR) == 403
+    assert ping(url, NEIGHBOUR) == 401
     assert ping(f"http://{ADDON}:8765/mcp", NEIGHBOUR, token) == 403
     # Docker's proxy gives this client Home Assistant's address.
-    assert ping(f"{LAN}/mcp/{token}") == 403
+    assert ping(f"{LAN}/mcp/{token}") == 401
     eventually(lambda: [row["agent"] for row in addon.run("audit", "--event", "refused")["rows"]], ["assist"])
 
 

@@ -81,12 +81,12 @@ def test_the_owner_changes_and_rotates_assist_in_the_panel(addon: Addon, owner: 
     url, page = addon.offered_url(), "agent?name=assist"
     owner.submit(page, "agent", devices=LAMP)
     assert assist.call("list_devices")["total"] == 1
-    assert (addon.offered_url(), ping(url), ping(url, NEIGHBOUR)) == (url, 200, 403)
+    assert (addon.offered_url(), ping(url), ping(url, NEIGHBOUR)) == (url, 200, 401)
 
     token = token_on(owner.submit(page, "rotate-agent"))
     eventually(lambda: addon.offered_url().endswith(token))
     eventually(assist.reads_the_house, seconds=PATIENCE)
-    assert ping(addon.offered_url(), NEIGHBOUR) == 403
+    assert ping(addon.offered_url(), NEIGHBOUR) == 401
 
     owner.submit(page, "agent", only_from="")
     addon.start()

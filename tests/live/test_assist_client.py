@@ -1,6 +1,7 @@
 """What Home Assistant's own MCP client needs, and the ways in which Assist can go around Hearthgate."""
 
 import json
+import re
 import socket
 from contextlib import ExitStack
 from urllib.parse import urlsplit
@@ -29,6 +30,30 @@ def test_the_url_reaches_neither_the_model_nor_the_log(house: House, serve: Serv
         assert len(served["devices"]) == 1
         assert too_fast["error"]["code"] == "rate_limited"
         assert gate.tokens["voice"] not in json.dumps(voice.told_to_model()) + gate.log()
+
+
+def test_a_refused_address_does_not_show_the_url_to_the_model(house: House, serve: Serve) -> None:
+    gate = serve(agents=[VOICE])
+    with assist(house, gate) as voice:
+        gate.crash()
+        settings = gate.settings_file.read_text().replace("127.0.0.1:0", urlsplit(gate.url).netloc)
+        # Without Home Assistant as a source, nothing reloads the entry and takes its tools away.
+        settings = re.sub(r"\[home_assistant\][^[]*", "", settings)
+        gate.settings_file.write_text(settings.replace("token_in_url", 'only_from = ["127.0.0.9"]\ntoken_in_url'))
+        with gate.serving():
+            voice.request(tool("list_devices", limit=1))
+            assert "another address" in gate.run("audit", "--json").stdout
+        (told,) = voice.told_to_model()
+        assert "error" in told
+        assert gate.tokens["voice"] not in json.dumps(told)
+
+
+def test_a_foreign_host_or_origin_gets_401_only_with_a_token_in_the_url(serve: Serve) -> None:
+    gate = serve(agents=[VOICE])
+    for foreign in ({"Host": "evil.example"}, {"Origin": "http://evil.example"}):
+        for path, status in ((f"/mcp/{gate.tokens['voice']}", 401), ("/mcp", 403)):
+            reply = gate.http.post(path, headers=gate.bearer("voice") | foreign, json={})
+            assert (reply.status_code, "http.allowed_hosts" in reply.text) == (status, True)
 
 
 def test_it_is_served_past_the_connection_limit(house: House, serve: Serve) -> None:

@@ -233,12 +233,19 @@ def test_hostile_names_stay_text_and_no_page_is_wider_than_a_phone(house: House,
             )
             assert [link for link in links if re.match(r"/|\w+:", link)] == []
 
+    removal = {"csrf": page.locator("[name=csrf]").first.input_value(), "name": "=" + name[:50]}
+    assert page.request.post(f"{gate.url}/remove-approver", form={**removal}).ok
     page.goto(f"{gate.url}/audit")
     with page.expect_download() as download:
         page.get_by_role("link", name="Export CSV").click()
     lines = Path(download.value.path()).read_text("utf-8-sig").splitlines()
-    assert [row["event"] for row in csv.DictReader(lines)] == ["approver_changed", "denied", "proposed"]
-    assert name[:50] in next(csv.DictReader(lines))["approver"]
+    assert [row["event"] for row in csv.DictReader(lines)] == [
+        "approver_removed",
+        "approver_changed",
+        "denied",
+        "proposed",
+    ]
+    assert name[:50] in next(csv.DictReader(lines))["detail"]
     cells = [cell for delimiter in ",;" for row in csv.reader(lines, delimiter=delimiter) for cell in row]
     assert [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))] == []
 

@@ -192,6 +192,29 @@ def test_a_session_and_its_stream_end_with_the_person_or_the_token(gate: Gate, v
     assert gate.http.get("/", headers={"Cookie": cookies}).status_code == 303
 
 
+def test_the_audit_log_names_who_changed_an_agent_or_approver(gate: Gate, visit: Visit) -> None:
+    parent = visit("parent")
+    parent.send("agent", name="new", preset="home")
+    parent.send("agent", existing="new", preset="home")
+    gate.run("agent", "rotate", "new")
+    parent.send("revoke-agent", name="new")
+    parent.send("approver", name="aunt", realms="family")
+    parent.send("approver-token", name="aunt")
+    parent.send("remove-approver", name="aunt")
+
+    rows = json.loads(gate.run("audit", "--json").stdout)["rows"][::-1]
+    assert [(row["event"], row["approver"]) for row in rows] == [
+        ("agent_added", "parent"),
+        ("agent_changed", "parent"),
+        ("agent_rotated", "command line"),
+        ("agent_revoked", "parent"),
+        ("approver_changed", "parent"),
+        ("approver_rotated", "parent"),
+        ("approver_removed", "parent"),
+    ]
+    assert all("aunt" in row["detail"] for row in rows[4:])
+
+
 def test_a_bad_form_names_its_fault_and_keeps_what_was_typed(visit: Visit) -> None:
     parent = visit("parent")
     for form, fields, cause in [

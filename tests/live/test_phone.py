@@ -164,6 +164,24 @@ def test_what_does_not_fit_can_only_be_reviewed(house: House, serve: Serve, phon
         assert_still_waiting(house, gate, write)
 
 
+def test_a_repeat_sends_what_was_refused(serve: Serve, phones: list[Phone]) -> None:
+    gate = serve(approvers=[phones[0].approver("one")])
+    with phones[0].unreachable():
+        write = propose(gate)
+        eventually(lambda: "was not notified" in gate.log())
+    assert propose(gate)["confirmation_id"] == write["confirmation_id"]
+    asked = phones[0].next()
+    phones[0].tap(asked, "Approve")
+    assert_replaces(phones[0].next(), asked, "Approved and done")
+    throughout(lambda: len(phones[0].pushed), 2, 0.5)
+
+
+def test_an_html_entity_in_a_name_stays_text(house: House, serve: Serve, phones: list[Phone]) -> None:
+    with house.lamp("Bar & Grill &#8238;x &lt b") as lamp:
+        propose(family(serve, phones), lamp)
+        assert "Bar & Grill \uff06#8238;x \uff06lt b" in phones[0].next()["message"]
+
+
 def test_failures_reach_the_owner_once(serve: Serve, phones: list[Phone]) -> None:
     gate = family(serve, phones, agents=[{"name": "reader", "scopes": ["home:read"]}])
     for _ in range(20):

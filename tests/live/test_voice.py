@@ -12,6 +12,7 @@ from harness.assist import KITCHEN, OFFICE, Assist, assist, tool
 from harness.phone import Phone, buttons
 
 MOVIE_NIGHT = tool("set_scene", name="Movie Night")
+BED_LIGHT = tool("toggle_device", name="Bed Light", state="on")
 QUESTION = "Set the scene Movie Night?"
 UNCLEAR = "I did not hear a clear yes, so I did not do it."
 
@@ -76,7 +77,7 @@ def test_a_yes_from_the_model_a_keyboard_or_another_room_is_no_answer(start: Sta
 
 def test_only_a_clear_yes_counts_and_a_repeat_is_asked_again(start: Start) -> None:
     voice = start()
-    for answer in ("yes but not now", "", "no yes", "Okay.", "don't go ahead"):
+    for answer in ("yes but not now", "", "no yes", "Okay.", "don't go ahead", "Yes?", "Do it?"):
         voice.request(MOVIE_NIGHT)
         assert voice.question() == QUESTION
         voice.say(answer)
@@ -95,6 +96,9 @@ def test_a_yes_after_the_question_has_run_out_does_nothing(start: Start, phones:
     assert voice.hear() == "That question had run out, so your answer did nothing."
     assert voice.statuses() == ["pending"]
     assert_not_set(voice)
+
+    phones[0].tap(phones[0].next(), "Approve")
+    assert voice.hear() == "Done: Movie Night."
 
 
 def test_one_turn_is_one_question_and_runs_in_order(house: House, start: Start) -> None:
@@ -141,7 +145,7 @@ def test_a_voice_opens_no_door(house: House, start: Start, phones: list[Phone], 
     assert house.state("lock.front_door") == "locked"
 
     phones[0].tap(phones[0].next(), "Approve")
-    assert voice.hear() == "Done."
+    assert voice.hear() == f"Done: {name}."
     eventually(lambda: house.state("lock.front_door"), "unlocked")
 
 
@@ -160,8 +164,82 @@ def test_two_channels_that_decide_at_once_run_the_write_once(start: Start, phone
     with ThreadPoolExecutor() as both:
         for decision in [both.submit(voice.say, "yes"), both.submit(phones[0].tap, notification, "Approve")]:
             decision.result()
-    assert voice.hear() == "Done."
+    assert voice.hear() in ("Done.", "Done: Movie Night.")
     throughout(lambda: len(voice.calls("scene.turn_on")), 1, 0.5)
+
+
+def approve_elsewhere(voice: Assist) -> None:
+    """Runs the first write, from the command line."""
+    write = voice.answers()[0]["confirmation_id"]
+    assert voice.gate.run("approve", write, stdin=voice.gate.tokens["parent"] + "\n").returncode == 0
+
+
+def test_silence_is_not_said_to_have_stopped_what_was_approved_elsewhere(start: Start) -> None:
+    voice = start()
+    voice.request(MOVIE_NIGHT)
+    voice.question()
+    approve_elsewhere(voice)
+    voice.say("")
+    assert voice.hear() == "Done: Movie Night."
+
+
+def test_an_unclear_answer_names_what_is_left_and_that_is_followed(start: Start) -> None:
+    voice = start()
+    voice.request(MOVIE_NIGHT, BED_LIGHT)
+    voice.question()
+    approve_elsewhere(voice)
+    voice.say("")
+    assert [voice.hear(), voice.hear()] == [f"{UNCLEAR} Not done: Bed Light.", "Done: Movie Night."]
+    voice.gate.decide(voice.answers()[1], "deny")
+    assert voice.hear() == "Not done: Bed Light."
+
+
+def test_a_write_that_was_asked_twice_is_announced_once(start: Start) -> None:
+    voice = start()
+    voice.request(MOVIE_NIGHT)
+    voice.question()
+    voice.say("")
+    assert voice.hear() == UNCLEAR
+    voice.request(MOVIE_NIGHT)
+    voice.question()
+    approve_elsewhere(voice)
+    voice.say("no")
+    assert voice.hear() == "Done: Movie Night."
+    throughout(lambda: len(voice.spoken()), voice.heard, 0.5)
+
+
+def test_an_outcome_from_the_phone_is_not_heard_as_the_reply(house: House, start: Start, phones: list[Phone]) -> None:
+    house.arrange("lock.lock", "lock.front_door", "locked")
+    voice = start()
+    voice.request(tool("toggle_device", name="Front Door", state="unlock"), MOVIE_NIGHT)
+    voice.hear()
+    voice.question()
+    phones[0].tap(phones[0].next(), "Approve")
+    eventually(voice.statuses, ["done", "pending"])
+    voice.say("no")
+    assert {voice.hear(), voice.hear()} == {"Done: Front Door.", "Nothing was done."}
+
+
+def test_an_approval_that_is_not_redeemed_does_not_silence_the_room(start: Start) -> None:
+    voice = start()
+    voice.request(MOVIE_NIGHT, BED_LIGHT)
+    voice.question()
+    token = voice.gate.approve(voice.answers()[0])
+    voice.say("yes")
+    assert voice.hear() == "Done: Bed Light."
+    voice.gate.agent("voice").call("set_scene", name="Movie Night", confirmation_token=token)
+    assert voice.hear() == "Done: Movie Night."
+
+
+def test_a_yes_to_the_models_own_question_approves_nothing(house: House, start: Start) -> None:
+    voice = start()
+    voice.script(MOVIE_NIGHT, reply="Would you like to hear the weather?")
+    house.call("rig.say", KITCHEN, text="a request", then="yes")
+    assert voice.question() == "Would you like to hear the weather?"
+    assert voice.hear() == "OK."
+    assert voice.question() == QUESTION
+    assert_not_set(voice)
+    assert voice.statuses() == ["pending"]
 
 
 def test_a_failure_is_not_announced_as_done(house: House, start: Start) -> None:
@@ -197,7 +275,7 @@ def test_a_satellite_that_cannot_ask_points_to_the_phone(house: House, start: St
         voice.request(MOVIE_NIGHT, room=OFFICE)
         assert voice.hear(OFFICE) == "Waiting for approval on the phone: Movie Night."
         phones[0].tap(phones[0].next(), "Deny")
-        assert voice.hear(OFFICE) == "Nothing was done."
+        assert voice.hear(OFFICE) == "Not done: Movie Night."
     finally:
         house.call("rig.features", OFFICE, features=3)
 
@@ -228,7 +306,7 @@ def test_no_room_is_asked_unless_it_is_known_to_have_spoken(
         ("de", "Die Szene Movie Night aktivieren?", "yes", "Ja, bitte.", "Erledigt."),
         ("nl", "De scène Movie Night activeren?", "ja maar niet nu", "Ja, doe maar!", "Gedaan."),
         ("fr", "Activer la scène Movie Night ?", "si", "Oui, s'il te plaît.", "C'est fait."),
-        ("es", "¿Activar la escena Movie Night?", "sí pero luego", "¡Sí!", "Hecho."),
+        ("es", "¿Activar la escena Movie Night?", "¿Sí?", "¡Sí!", "Hecho."),
         ("it", "Attivare la scena Movie Night?", "sì ma dopo", "Sì, grazie.", "Fatto."),
         ("pl", QUESTION, "do it", "yes", "Done."),
     ],

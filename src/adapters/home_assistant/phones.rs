@@ -145,7 +145,12 @@ impl Phones {
             self.send(&to.phone, card.asking(&proposal.id, &to.nonce, self.panel.as_deref()))
         });
         sent.send_replace(Some(join_all(asking).await.contains(&Delivery::Taken)));
-        proposal.until(|stage| matches!(stage, Stage::Ended(..))).await;
+        tokio::select! {
+            biased;
+            // It was asked again, and that attempt follows it from here.
+            () = sent.closed() => return,
+            () = proposal.until(|stage| matches!(stage, Stage::Ended(..))) => {}
+        }
         self.replace(&proposal.id, users).await;
         self.asked.lock().remove(&proposal.id);
     }
@@ -247,8 +252,8 @@ impl Channel for Phones {
 
     fn ask(&self, proposal: &Arc<Proposal>) {
         let (agent, mut asked) = (proposal.caller.name(), self.asked.lock());
-        let is_due =
-            matches!(proposal.stage(), Stage::Pending) && !asked.contains_key(&proposal.id);
+        let is_due = matches!(proposal.stage(), Stage::Pending)
+            && asked.get(&proposal.id).is_none_or(|asked| *asked.sent.borrow() == Some(false));
         let Some(this) = self.this.upgrade().filter(|_| is_due) else { return };
         let (card, recipients) =
             (card(agent, &proposal.action), self.recipients(agent, &proposal.action));

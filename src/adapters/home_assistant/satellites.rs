@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
 
 use super::wire::State;
 use crate::model::DeviceId;
@@ -11,6 +12,8 @@ use crate::model::DeviceId;
 const ANNOUNCE: u32 = 1;
 /// Home Assistant does not check this before `ask_question`.
 const START_CONVERSATION: u32 = 2;
+/// After a reply that ends in a question, a satellite is idle for a moment before it listens again.
+const SETTLED: Duration = Duration::from_millis(700);
 
 #[derive(Clone, Default)]
 pub struct Satellites(watch::Sender<BTreeMap<DeviceId, Satellite>>);
@@ -68,6 +71,19 @@ impl Satellites {
         let mut changes = self.0.subscribe();
         let over =
             changes.wait_for(|all| !state_is(all, &["listening", "processing", "responding"]));
-        matches!(tokio::time::timeout(patience, over).await, Ok(Ok(all)) if state_is(&all, &["idle"]))
+        matches!(timeout(patience, over).await, Ok(Ok(all)) if state_is(&all, &["idle"]))
+    }
+
+    /// As `idle_within`, and it has not reopened its microphone for a follow-up. An answer that is
+    /// meant for the assistant must not be taken for an approval.
+    pub async fn settled_within(&self, id: &str, patience: Duration) -> bool {
+        let (deadline, mut changes) = (Instant::now() + patience, self.0.subscribe());
+        while self.idle_within(id, deadline.saturating_duration_since(Instant::now())).await {
+            let stirs = changes.wait_for(|all| all.get(id).is_none_or(|it| &*it.state != "idle"));
+            if timeout(SETTLED, stirs).await.is_err() {
+                return true;
+            }
+        }
+        false
     }
 }

@@ -94,7 +94,15 @@ impl ServiceCall {
 
 /// Android shows a notification as HTML, and some voices read SSML. A name could hide text in either.
 fn no_markup(words: &str) -> String {
-    words.replace('<', "‹").replace('>', "›")
+    // Android also decodes an entity that lacks its semicolon.
+    let following = words.chars().skip(1).chain([' ']);
+    let plain = words.chars().zip(following).map(|(letter, next)| match letter {
+        '<' => '‹',
+        '>' => '›',
+        '&' if next == '#' || next.is_ascii_alphabetic() => '＆',
+        other => other,
+    });
+    plain.collect()
 }
 
 fn service(command: &Command, device: &Device) -> (String, Value) {

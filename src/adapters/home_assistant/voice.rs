@@ -30,6 +30,8 @@ const TIME_PER_LETTER: Duration = Duration::from_millis(80);
 const LATE_ANSWER: Duration = Duration::from_secs(60 * 60);
 /// Writes of one turn go in their order, but a slow blind must not make the next one expire.
 const HEAD_START: Duration = Duration::from_secs(2);
+/// A write that another channel approved is about to run, unless its token is never redeemed.
+const TIME_TO_REDEEM: Duration = Duration::from_secs(2);
 
 type Proposals = Vec<Arc<Proposal>>;
 
@@ -126,13 +128,13 @@ impl Room {
 impl Exchange {
     async fn run(self: Arc<Self>) {
         let floor = self.room.floor.lock().await;
-        let has_ended = self.satellites.idle_within(&self.satellite.id, TURN_END).await;
+        let has_ended = self.satellites.settled_within(&self.satellite.id, TURN_END).await;
         let gathered = std::mem::take(&mut *self.room.gathered.lock());
-        let (all, decided): (Proposals, Proposals) =
-            gathered.into_iter().partition(|proposal| matches!(proposal.stage(), Stage::Pending));
+        let (all, decided): (Proposals, Proposals) = gathered.into_iter().partition(is_pending);
         self.follow_all(decided);
         if !has_ended {
-            return all.iter().for_each(|proposal| self.voice.writes.ask_around(proposal));
+            all.iter().for_each(|proposal| self.voice.writes.ask_around(proposal));
+            return self.follow_all(all);
         }
         let (mut spoken, mut referred): (Proposals, Proposals) =
             all.into_iter().partition(|proposal| self.approver(proposal).is_some());
@@ -143,16 +145,38 @@ impl Exchange {
         // Said first and apart, so that nobody takes the question to cover these.
         self.refer(referred).await;
         let Some(question) = question else { return };
-        match self.ask(&question, &spoken).await {
-            Some(Answer::NotAsked) => self.refer(spoken).await,
-            Some(Answer::Unclear) => self.announce(self.language.unclear()).await,
-            Some(answer) => {
-                self.decide(&spoken, answer == Answer::Yes).await;
-                drop(floor);
-                self.announce_outcome(&spoken).await;
+        let Some(answer) = self.ask(&question, &spoken).await else {
+            return self.follow_all(spoken);
+        };
+        // What follows tells of these, so an earlier turn's follower must not.
+        self.room.followed.lock().retain(|id| spoken.iter().all(|proposal| proposal.id != *id));
+        let (waiting, decided): (Proposals, Proposals) =
+            spoken.iter().cloned().partition(is_pending);
+        let (to_tell, is_reply) = match answer {
+            Answer::NotAsked => {
+                self.refer(waiting).await;
+                (decided, false)
             }
-            None => {}
-        }
+            Answer::Unclear if decided.is_empty() => {
+                self.announce(self.language.unclear()).await;
+                return self.follow_all(waiting);
+            }
+            Answer::Unclear => {
+                // "It" alone would be heard as covering the decided ones too.
+                let undone: Vec<_> = waiting.iter().map(|it| (&it.action, Vec::new())).collect();
+                let words = self.language.unclear().zip(self.language.outcome(&undone, false));
+                let words = words.map(|(unclear, names)| format!("{unclear} {names}"));
+                self.announce(words.filter(|_| !waiting.is_empty())).await;
+                self.follow_all(waiting);
+                (decided, false)
+            }
+            Answer::Yes | Answer::No => {
+                let took_effect = self.decide(&waiting, answer == Answer::Yes).await;
+                (spoken, took_effect && decided.is_empty())
+            }
+        };
+        drop(floor);
+        self.announce_outcome(to_tell, is_reply).await;
     }
 
     /// Asked anew at each step, since the owner can take a room from an agent meanwhile.
@@ -184,17 +208,20 @@ impl Exchange {
         None
     }
 
-    /// A refusal shows in the outcome: the write has not run, or was decided elsewhere.
-    async fn decide(&self, proposals: &Proposals, yes: bool) {
-        let writes = &self.voice.writes;
+    /// Whether the answer decided them all. A refusal shows in the outcome: the write has not run,
+    /// or was decided elsewhere.
+    async fn decide(&self, proposals: &Proposals, yes: bool) -> bool {
+        let (writes, mut decided) = (&self.voice.writes, 0);
         for (place, proposal) in proposals.iter().enumerate() {
             let (Some(by), id) = (self.approver(proposal), proposal.id.clone()) else { continue };
             let wait = if place + 1 < proposals.len() { HEAD_START } else { Duration::ZERO };
-            let _ = match yes {
+            let taken = match yes {
                 true => writes.approve_and_run(by, id, wait).await,
                 false => writes.deny(Some(by), id).await,
             };
+            decided += usize::from(taken.is_ok());
         }
+        decided == proposals.len()
     }
 
     /// Sends these to the other channels, and says so.
@@ -221,22 +248,39 @@ impl Exchange {
     /// Someone may be waiting in the room for an answer from elsewhere, but not for an expiry.
     async fn follow(self: Arc<Self>, proposal: Arc<Proposal>) {
         proposal.until(|stage| matches!(stage, Stage::Ended(..))).await;
-        self.room.followed.lock().retain(|id| *id != proposal.id);
+        let _floor = self.room.floor.lock().await;
+        let is_untold =
+            self.room.followed.lock().extract_if(.., |id| *id == proposal.id).count() > 0;
         let decided_aloud = proposal.stage().approver().is_some_and(|by| by.person().is_none());
-        if proposal.receipt().status != Status::Expired && !decided_aloud {
-            self.announce_outcome(&vec![proposal]).await;
+        let receipt = proposal.receipt();
+        if is_untold && receipt.status != Status::Expired && !decided_aloud {
+            self.announce(self.language.outcome(&[(&proposal.action, receipt.results)], false))
+                .await;
         }
     }
 
-    async fn announce_outcome(&self, proposals: &Proposals) {
-        let mut observed = Vec::new();
-        for proposal in proposals {
-            // One that another channel has just approved is about to run.
-            proposal.until(|stage| matches!(stage, Stage::Pending | Stage::Ended(..))).await;
-            observed.push((&proposal.action, proposal.receipt().results));
+    /// Tells what has become of these, and follows those that have not ended.
+    async fn announce_outcome(self: &Arc<Self>, proposals: Proposals, is_reply: bool) {
+        let (mut observed, mut open) = (Vec::new(), Vec::new());
+        let deadline = Instant::now() + TIME_TO_REDEEM;
+        for proposal in &proposals {
+            let redeemed = proposal.until(|stage| !matches!(stage, Stage::Approved(_)));
+            let _ = timeout_at(deadline, redeemed).await;
+            proposal.until(|stage| !matches!(stage, Stage::Running(_))).await;
+            match proposal.stage() {
+                Stage::Ended(_, receipt) => observed.push((&proposal.action, receipt.results)),
+                Stage::Pending => {
+                    observed.push((&proposal.action, Vec::new()));
+                    open.push(proposal.clone());
+                }
+                Stage::Approved(_) | Stage::Running(_) => open.push(proposal.clone()),
+            }
         }
         let _floor = self.room.floor.lock().await;
-        self.announce(self.language.outcome(&observed)).await;
+        self.follow_all(open);
+        if !observed.is_empty() {
+            self.announce(self.language.outcome(&observed, is_reply)).await;
+        }
     }
 
     /// The caller holds the floor.
@@ -261,8 +305,11 @@ async fn hear(socket: Arc<Socket>, question: ServiceCall) -> Answer {
     #[derive(Deserialize)]
     struct Matched {
         id: Option<String>,
+        sentence: String,
     }
     match socket.ask_within(LATE_ANSWER, Request::CallService(question)).await {
+        // Home Assistant matches without punctuation, and "Yes?" is no yes.
+        Ok(Heard { response }) if response.sentence.contains(['?', '¿', '？']) => Answer::Unclear,
         Ok(Heard { response }) => match response.id.as_deref() {
             Some("yes") => Answer::Yes,
             Some("no") => Answer::No,
@@ -276,6 +323,10 @@ async fn hear(socket: Arc<Socket>, question: ServiceCall) -> Answer {
             Answer::NotAsked
         }
     }
+}
+
+fn is_pending(proposal: &Arc<Proposal>) -> bool {
+    matches!(proposal.stage(), Stage::Pending)
 }
 
 fn actions(proposals: &Proposals) -> Vec<&Action> {

@@ -13,6 +13,8 @@ use super::{App, CORE, Error, patiently};
 use crate::adapters::supervisor::Supervisor;
 use crate::config::{AgentSettings, Satellites, SettingsError};
 
+/// How the audit log names the maker of these changes.
+const ACTOR: &str = "add-on";
 const AGENT: &str = "assist";
 const VAULT_ENTRY: &str = "agent assist";
 const OFFER_ID: &str = "addon.offer";
@@ -81,7 +83,7 @@ impl Offer {
         };
         let token = match agents.list().iter().find(|agent| agent.settings.name == AGENT) {
             _ if !self.wanted => return Ok(None),
-            None => agents.add(first_settings()?).await?,
+            None => agents.add(ACTOR, first_settings()?).await?,
             Some(agent) if agent.revoked || !agent.settings.token_in_url => return Ok(None),
             Some(agent) => match vault.secret(VAULT_ENTRY).await? {
                 Some(kept) if holds(&kept) => return Ok(Some(kept)),
@@ -94,7 +96,7 @@ impl Offer {
                 _ => match latest().filter(holds) {
                     Some(token) => token,
                     // It was rotated while the add-on was stopped.
-                    None => agents.rotate_unless_revoked(AGENT.into()).await?,
+                    None => agents.rotate_unless_revoked(ACTOR, AGENT.into()).await?,
                 },
             },
         };

@@ -76,10 +76,10 @@ pub(super) async fn save(visit: Managing) -> Answer {
         read?;
         visit.may_hand_on(&settings.realms())?;
         match &old {
-            None => agents.add(settings.clone()).await.map(Some),
+            None => agents.add(&visit.who.name, settings.clone()).await.map(Some),
             Some(old) => {
                 visit.may_hand_on(&old.settings.realms())?;
-                agents.change(settings.clone()).await.map(|_| None)
+                agents.change(&visit.who.name, settings.clone()).await.map(|_| None)
             }
         }
     };
@@ -93,12 +93,12 @@ pub(super) async fn save(visit: Managing) -> Answer {
 pub(super) async fn rotate(visit: Managing) -> Answer {
     let agent = visit.panel.agent(visit.fields.text("name"))?;
     visit.may_hand_on(&agent.settings.realms())?;
-    let (agent, token) = visit.panel.agents.rotate(agent.settings.name).await?;
+    let (agent, token) = visit.panel.agents.rotate(&visit.who.name, agent.settings.name).await?;
     issued(&visit, &agent.settings, &token)
 }
 
 pub(super) async fn revoke(visit: Managing) -> Answer {
-    visit.panel.agents.revoke(visit.fields.text("name").to_owned()).await?;
+    visit.panel.agents.revoke(&visit.who.name, visit.fields.text("name").to_owned()).await?;
     Ok(go_to("agents?said=revoked"))
 }
 

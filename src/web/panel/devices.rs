@@ -161,7 +161,7 @@ pub(super) async fn grant(visit: Managing) -> Answer {
     let mut settings = visit.panel.agent(visit.fields.text("agent"))?.settings;
     settings.grants.retain(|granted| *granted != id);
     settings.grants.extend(visit.fields.has("grant").then(|| id.clone()));
-    visit.panel.agents.change(settings).await?;
+    visit.panel.agents.change(&visit.who.name, settings).await?;
     Ok(go_to(&saved(&id)))
 }
 

@@ -88,7 +88,7 @@ pub(super) async fn save(visit: Managing) -> Answer {
 pub(super) async fn issue_token(visit: Managing) -> Answer {
     let person = visit.panel.person(visit.fields.text("name"))?.settings;
     visit.may_hand_on(&person.realms)?;
-    let token = visit.panel.approvers.issue_token(person.name.clone()).await?;
+    let token = visit.panel.approvers.issue_token(&visit.who.name, person.name.clone()).await?;
     let frame = visit.frame("approvers", &format!("A token for {}", person.name));
     Ok(frame.render(|frame| Issued { frame, token: token.expose_secret(), url: visit.base_url() }))
 }
@@ -98,7 +98,7 @@ pub(super) async fn remove(visit: Managing) -> Answer {
     if is_own_way_in(&visit, &person) {
         return Err(Stop::forbidden("You cannot remove yourself. Another owner can."));
     }
-    visit.panel.approvers.remove(person.settings.name.clone()).await?;
+    visit.panel.approvers.remove(&visit.who.name, person.settings.name.clone()).await?;
     Ok(go_to("approvers?said=removed"))
 }
 
@@ -123,7 +123,7 @@ pub async fn store(
         None => {}
     }
     visit.panel.check_links(&new, old.map(|old| &*old.settings)).await?;
-    visit.panel.approvers.save(new).await
+    visit.panel.approvers.save(&visit.who.name, new).await
 }
 
 pub fn named(visit: &Managing, field: &str) -> Result<Option<Person>, Refusal> {

@@ -31,8 +31,9 @@ impl Language {
         (question.chars().count() <= LONGEST_QUESTION).then_some(question)
     }
 
-    /// What was observed. A write that never ran has no results.
-    pub fn outcome(&self, writes: &[(&Action, Vec<StepResult>)]) -> Option<String> {
+    /// What was observed. A write that never ran has no results. Only the reply to an answer may
+    /// leave out the names: at any other time, "Done." could be heard as being about another write.
+    pub fn outcome(&self, writes: &[(&Action, Vec<StepResult>)], is_reply: bool) -> Option<String> {
         let mut devices: Vec<(Option<Status>, &str)> = Vec::new();
         for (action, results) in writes {
             let status = |step: &Step| results.iter().find(|result| result.id == step.device);
@@ -40,7 +41,7 @@ impl Language {
                 each_device(action).map(|step| (status(step).map(|it| it.status), &*step.name)),
             );
         }
-        let all = |wanted| devices.iter().all(|(status, _)| *status == wanted);
+        let all = |wanted| is_reply && devices.iter().all(|(status, _)| *status == wanted);
         if all(None) {
             return self.say("not_done", &[]);
         } else if all(Some(Status::Done)) {

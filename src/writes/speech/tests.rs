@@ -118,7 +118,7 @@ fn only_what_was_seen_is_called_done() {
     };
     let half = vec![seen("light.a", Status::Done), seen("light.b", Status::Unknown)];
     assert_eq!(
-        Language::of("en").outcome(&[(&lamps, half), (&fan, Vec::new())]).unwrap(),
+        Language::of("en").outcome(&[(&lamps, half), (&fan, Vec::new())], true).unwrap(),
         "Done: A. Sent, but I could not tell whether it worked: B. Not done: C."
     );
 }

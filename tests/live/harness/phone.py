@@ -18,7 +18,7 @@ class Phone:
         key = secrets.token_hex(4)
         self.user: str = house.command("auth/current_user", token=token)["id"]
         self.person = house.command("person/create", name=key, user_id=self.user)["id"]
-        registration = {
+        self.registration = {
             **dict.fromkeys(("device_id", "app_id", "app_name", "app_version", "manufacturer", "model"), key),
             "device_name": f"Phone {key}",
             "os_name": "Android",
@@ -27,13 +27,28 @@ class Phone:
             "app_data": {"push_token": key, "push_url": push_url},
         }
         own = {"Authorization": f"Bearer {token}"}
-        reply = house.http.post("/api/mobile_app/registrations", json=registration, headers=own)
+        reply = house.http.post("/api/mobile_app/registrations", json=self.registration, headers=own)
         self.webhook = reply.raise_for_status().json()["webhook_id"]
         self.notifier = f"mobile_app_phone_{key}"
         eventually(lambda: self.notifier in house.command("get_services")["notify"])
 
     def approver(self, name: str, **settings: Any) -> Json:
         return {"name": name, "ha_user": self.user, "phone": f"notify.{self.notifier}", **settings}
+
+    @contextmanager
+    def unreachable(self) -> Iterator[None]:
+        """With local push only and no connection, Home Assistant refuses its notifications."""
+
+        def register(app_data: Any) -> None:
+            same = {key: self.registration[key] for key in ("app_version", "device_name", "manufacturer", "model")}
+            update = {"type": "update_registration", "data": {**same, "app_data": app_data}}
+            self.house.http.post(f"/api/webhook/{self.webhook}", json=update).raise_for_status()
+
+        register({"push_websocket_channel": True})
+        try:
+            yield
+        finally:
+            register(self.registration["app_data"])
 
     def next(self) -> Json:
         """The next notification to arrive."""
