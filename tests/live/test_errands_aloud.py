@@ -71,7 +71,7 @@ def test_unless_the_owner_allows_it_no_voice_sends_mail(pim: Pim, start: Start, 
     assert mail["body"] in shown["message"]
 
     phones[0].tap(shown, "Approve")
-    assert voice.hear() == "Done."
+    assert voice.hear() == "Done: the mail."
     assert copies(pim, mail) == 1
     assert mail["body"] not in phones[0].next()["message"]
 

@@ -42,8 +42,9 @@ impl Language {
         Some(sentences.join(" ")).filter(|question| question.chars().count() <= longest)
     }
 
-    /// What was observed. A write that never ran has no results.
-    pub fn outcome(&self, writes: &[(&Action, Vec<StepResult>)]) -> Option<String> {
+    /// What was observed. A write that never ran has no results. Only the reply to an answer may
+    /// leave out the names: at any other time, "Done." could be heard as being about another write.
+    pub fn outcome(&self, writes: &[(&Action, Vec<StepResult>)], is_reply: bool) -> Option<String> {
         let mut devices: Vec<(Option<Status>, &str)> = Vec::new();
         for (action, results) in writes {
             let status = |step: &Step| results.iter().find(|result| result.id == step.device);
@@ -53,7 +54,7 @@ impl Language {
             let errand = action.errand.as_ref().and_then(|errand| self.errand_name(errand));
             devices.extend(errand.map(|name| (results.first().map(|it| it.status), name)));
         }
-        let all = |wanted| devices.iter().all(|(status, _)| *status == wanted);
+        let all = |wanted| is_reply && devices.iter().all(|(status, _)| *status == wanted);
         if all(None) {
             return self.say("not_done", &[]);
         } else if all(Some(Status::Done)) {
