@@ -12,10 +12,9 @@ mod people;
 mod providers;
 mod serve;
 mod setup;
+mod sources;
 
 use std::sync::Arc;
-
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::Agents;
 use crate::adapters::{demo, home_assistant, hue::Hue, mqtt};
@@ -89,7 +88,7 @@ struct App {
     bridges: hue::Bridges,
     writes: Writes,
     tools: Arc<Tools>,
-    _sources: AbortOnDropHandle<()>,
+    _sources: sources::Sources,
 }
 
 impl App {
@@ -154,8 +153,7 @@ impl App {
         let accounts = Accounts::load(config, means).await?;
         let writes = Writes::new(book.clone(), home.clone(), shelves.clone(), channels.clone());
         let tools = Arc::new(Tools::new(home.clone(), shelves, writes.clone(), audit.clone()));
-        let mirrored = home.clone();
-        let _sources = AbortOnDropHandle::new(tokio::spawn(async move { mirrored.run().await }));
+        let _sources = sources::Sources::start(home.clone())?;
         Ok(Arc::new(Self {
             store,
             vault,
