@@ -142,7 +142,15 @@ impl Described for Sending {
 
     fn gist(&self) -> Option<Gist> {
         Some(Gist::Mail {
-            recipients: self.targets(),
+            // A name is the agent's own text, and is sent too.
+            recipients: self
+                .headers
+                .recipients()
+                .map(|one| match one.name.as_str() {
+                    "" => one.address.clone(),
+                    name => format!("{name}, {}", one.address),
+                })
+                .collect(),
             first_time: self.first_time.clone()?,
             subject: self.headers.subject.clone(),
             body: self.body.clone(),

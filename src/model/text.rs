@@ -43,12 +43,16 @@ pub fn one_line(text: &str) -> String {
 pub fn hides_something(text: &str) -> bool {
     let is_selector = |c: &char| matches!(c, '\u{fe00}'..='\u{fe0f}');
     let mut pairs = text.chars().zip(text.chars().skip(1));
-    pairs.any(|(a, b)| is_selector(&a) && is_selector(&b))
-        || text.chars().any(|c| match c {
-            '\u{200c}' | '\u{200d}' => false,
-            '\u{e0000}'..='\u{e01ef}' => true,
-            _ => is_invisible(c) || c.is_control() && !c.is_whitespace(),
-        })
+    let is_joiner = |c: char| matches!(c, '\u{200c}' | '\u{200d}');
+    let joins_nothing = |a: char, b: char| is_joiner(a) && (is_joiner(b) || b.is_ascii());
+    pairs.any(|(a, b)| {
+        is_selector(&a) && is_selector(&b) || joins_nothing(a, b) || joins_nothing(b, a)
+    }) || text.chars().any(|c| match c {
+        '\u{200c}' | '\u{200d}' => false,
+        '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}' => true,
+        '\u{180b}'..='\u{180f}' | '\u{206a}'..='\u{206f}' | '\u{e0000}'..='\u{e01ef}' => true,
+        _ => is_invisible(c) || c.is_control() && !c.is_whitespace(),
+    })
 }
 
 /// Lines of text, without the characters that a program reads and a person does not see.
@@ -136,6 +140,14 @@ mod tests {
         {
             assert_ne!(fold(a), fold(b));
         }
+    }
+
+    #[test]
+    fn joiners_hide_something_only_outside_words_and_emoji() {
+        assert!(
+            ["Thanks\u{200c}\u{200d}", "a\u{200d}b", "a\u{3164}"].into_iter().all(hides_something)
+        );
+        assert!(!["👩\u{200d}👧", "می\u{200c}خواهم"].into_iter().any(hides_something));
     }
 
     #[test]

@@ -201,7 +201,13 @@ impl Accounts {
         let (book, notice) = (self.means.book.clone(), password_refused(&settings));
         let account = Arc::new(Account {
             link: Link::new(&settings.name, password.is_some(), move || book.tell(notice.clone())),
-            key: self.means.vault.key_for(&sealed::entry_name(&settings.name)),
+            // A draft's id proves who wrote it, so it must not open in another mailbox of this name.
+            key: self.means.vault.key_for(&format!(
+                "{} {} {}",
+                sealed::entry_name(&settings.name),
+                settings.login().unwrap_or_default(),
+                settings.imap_url.as_ref().map_or("", url::Url::as_str)
+            )),
             password,
             settings,
         });

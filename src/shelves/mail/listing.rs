@@ -196,6 +196,6 @@ impl Mailbox {
              Go on with next_cursor."
                 .to_owned()
         });
-        Ok(Listing { mails, rest, warning })
+        Ok(Listing { mails, rest, warning: warning.or(candidates.warning) })
     }
 }

@@ -251,7 +251,17 @@ impl Message {
 /// A message from its bytes, for when a server cannot describe it.
 pub fn message(raw: &[u8]) -> Message {
     let mut message = Message { headers: headers(raw), ..Message::default() };
-    let Some(parsed) = MessageParser::new().parse(raw) else { return message };
+    // The parser opens attached messages to any depth, which overflows the stack. They stay closed
+    // anyway, so it gets a copy of the same length in which their types are spoilt.
+    let mut closed = raw.to_vec();
+    for (at, word) in raw.windows(6).enumerate() {
+        if [b"rfc822", b"global", b"digest"].iter().any(|kind| word.eq_ignore_ascii_case(*kind))
+            && let Some(last) = closed.get_mut(at + 5)
+        {
+            *last = b'_';
+        }
+    }
+    let Some(parsed) = MessageParser::new().parse(&closed) else { return message };
     let layout = structure(&parsed.parts, 0, 0).map(Layout::from).unwrap_or_default();
     for version in [&layout.texts, &layout.spare] {
         for leaf in version {
@@ -310,6 +320,12 @@ mod tests {
         let printable = "Content-Transfer-Encoding: quoted-printable";
         assert_eq!(body(printable, b"caf=C3=A9 =? a=\r\nb"), "café =? ab");
         assert_eq!(body("Content-Transfer-Encoding: BASE64", b"aGVs\r\n!bG8="), "hello");
+    }
+
+    #[test]
+    fn messages_nested_without_end_stay_closed() {
+        let raw = "Content-Type:message/rfc822\n\n".repeat(70_000) + "inner";
+        assert_eq!(message(raw.as_bytes()).body, "");
     }
 
     #[test]

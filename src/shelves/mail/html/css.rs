@@ -3,6 +3,7 @@
 use cssparser::{ParseError, Parser, Token};
 use scraper::{ElementRef, Html, Selector};
 
+const MAX_APPLYING: usize = 2000;
 const MAX_SELECTOR: usize = 300;
 
 #[derive(Clone)]
@@ -46,14 +47,21 @@ impl Sheet {
         sheet
     }
 
-    pub(super) fn style_of(&self, element: ElementRef) -> Style {
+    /// `None` if more applies to the element than any real page has.
+    pub(super) fn style_of(&self, element: ElementRef) -> Option<Style> {
         let rules = self.0.iter().filter(|rule| rule.selector.matches(&element));
-        let mut all: Vec<_> = rules.flat_map(|rule| rule.declarations.iter().cloned()).collect();
+        let all: Vec<_> =
+            rules.flat_map(|rule| rule.declarations.iter()).take(MAX_APPLYING + 1).collect();
+        let bytes: usize = all.iter().map(|one| one.property.len() + one.value.len()).sum();
+        if all.len() > MAX_APPLYING || bytes > 1 << 20 {
+            return None;
+        }
+        let mut all: Vec<_> = all.into_iter().cloned().collect();
         if let Some(inline) = element.attr("style") {
             all.extend(declarations(&mut Parser::new(inline)));
         }
         all.sort_by_key(|declaration| declaration.is_important);
-        Style(all)
+        Some(Style(all))
     }
 
     fn read(&mut self, css: &mut Parser) {

@@ -13,6 +13,7 @@ use look::Look;
 /// Hostile markup can make parsing and matching quadratic. Past these bounds the text is cut.
 const MAX_TIME: Duration = Duration::from_secs(3);
 const MAX_NODES: usize = 60_000;
+const MAX_ATTRIBUTES: usize = 100_000;
 const MAX_DEPTH: usize = 256;
 const MAX_LINKS: usize = 50;
 const MAX_LINK: usize = 500;
@@ -40,13 +41,25 @@ fn parse(mut html: &str) -> (Html, bool) {
     options.tree_builder.scripting_enabled = false;
     let mut parser = html5ever::parse_document(HtmlTreeSink::new(Html::new_document()), options);
     let began = Instant::now();
+    let (mut nodes, mut attributes) = (0, 0);
     while !html.is_empty()
         && began.elapsed() < MAX_TIME
-        && parser.tokenizer.sink.sink.0.borrow().tree.nodes().len() < MAX_NODES
+        && nodes < MAX_NODES
+        && attributes < MAX_ATTRIBUTES
     {
         let (chunk, rest) = html.split_at(html.floor_char_boundary(256));
         parser.process(chunk.into());
         html = rest;
+        // An unclosed element is made anew in each paragraph, with all of its attributes.
+        let document = parser.tokenizer.sink.sink.0.borrow();
+        let all = document.tree.values();
+        let new = all.len() - std::mem::replace(&mut nodes, all.len());
+        attributes += all
+            .rev()
+            .take(new)
+            .filter_map(Node::as_element)
+            .map(|element| element.attrs.len())
+            .sum::<usize>();
     }
     (parser.finish(), html.is_empty())
 }
@@ -65,7 +78,11 @@ impl Page {
             self.is_whole = false;
             return;
         }
-        let Some(look) = outer.inside(element, &self.sheet.style_of(element)) else { return };
+        let Some(style) = self.sheet.style_of(element) else {
+            self.is_whole = false;
+            return;
+        };
+        let Some(look) = outer.inside(element, &style) else { return };
         let name = element.value().name();
         self.set_apart(name);
         match name {

@@ -87,3 +87,13 @@ fn endless_nesting_is_cut_and_said_to_be() {
     assert_eq!(text(&format!("Seen{}deep", "<span>".repeat(100_000))), ("Seen".to_owned(), false));
     assert_eq!(text(&format!("<style>{}</style>Seen", "@media all{".repeat(50_000))).0, "Seen");
 }
+
+#[test]
+fn a_page_that_multiplies_itself_is_cut_short() {
+    let styles = format!("<style>{}*{{{}}}</style>x", "*,".repeat(3000), "a:b;".repeat(30_000));
+    let attributes: String = (0..2000).map(|number| format!(" a{number}")).collect();
+    for page in [styles, format!("<p><b{attributes}></p>{}", "<p>x".repeat(20_000))] {
+        let (read, is_whole) = text(&page);
+        assert!(!is_whole && read.len() < 1000, "{} bytes", read.len());
+    }
+}
