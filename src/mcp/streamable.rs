@@ -19,6 +19,8 @@ use crate::tools::Tools;
 /// An answer needs the id of its request, which can stand at the end of one that is too large.
 const READ_FOR_ID: usize = 8 * http::MAX_BODY;
 
+const HEADER_MISMATCH: i64 = -32020;
+
 pub(super) type Service = StreamableHttpService<Handler, NeverSessionManager>;
 
 pub(super) fn service(tools: Arc<Tools>) -> Service {
@@ -70,8 +72,13 @@ async fn without_http_error(service: &Service, parts: Parts, body: Body) -> Resp
     if response.status().is_success() || outline.method.is_some_and(|name| name != "tools/call") {
         return response;
     }
-    let said = http::read_body(response.into_body()).await.unwrap_or_default();
+    let (head, said) = response.into_parts();
+    let said = http::read_body(said).await.unwrap_or_default();
     let error: Value = serde_json::from_slice(&said).unwrap_or_default();
+    // The client's own headers are at fault, which no model can cause, and MCP wants a 400.
+    if error.pointer("/error/code").and_then(Value::as_i64) == Some(HEADER_MISMATCH) {
+        return Response::from_parts(head, said.into());
+    }
     let why = error.pointer("/error/message").and_then(Value::as_str);
     refuse(&outline.id, Refusal::invalid(why.unwrap_or(&String::from_utf8_lossy(&said))).into())
 }

@@ -175,12 +175,8 @@ fn guests(typed: &[String]) -> Result<Vec<Guest>, Refusal> {
             let typed = text::quoted(format!("{name} {address}").trim());
             return Err(Refusal::invalid(format!("{typed} is not one attendee's mail address.")));
         }
-        let name = Some(text::one_line(name).trim().trim_matches('"').to_owned());
-        Ok(Guest {
-            name: name.filter(|name| !name.is_empty()),
-            address: address.into(),
-            reply: None,
-        })
+        // A name would go out in the invitation, and the preview shows only addresses.
+        Ok(Guest { name: None, address: address.into(), reply: None })
     };
     let parts = typed.iter().flat_map(|item| {
         match item.strip_suffix('>').and_then(|it| it.rsplit_once('<')) {

@@ -28,7 +28,10 @@ impl Open {
     /// The account's calendars that exist for this scope.
     pub(super) async fn all(grant: &Grant<Calendars>) -> Result<Vec<Self>, Refusal> {
         let calendars = grant.account.link.read(|| grant.source.calendars()).await?;
-        let open = calendars.into_iter().filter_map(|mut calendar| {
+        let is_unique = |name: &&str| calendars.iter().filter(|it| it.goes_by(name)).count() == 1;
+        let open = calendars.iter().cloned().filter_map(|mut calendar| {
+            // A name that two calendars share does not say which of them the owner listed.
+            grant.access(&names(&calendar).into_iter().filter(is_unique).collect::<Vec<_>>())?;
             let access = grant.access(&names(&calendar))?;
             calendar.owner = grant.account.settings.address.clone().or(calendar.owner);
             Some(Self { grant: grant.clone(), calendar, level: access.level, realm: access.realm })

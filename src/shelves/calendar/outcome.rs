@@ -142,6 +142,12 @@ impl Calendars {
                 _ => return Ok(Seen::Otherwise),
             }
         }
+        let has_reminders = |it: &Event| {
+            named.details.reminders.iter().all(|minutes| it.details.reminders.contains(minutes))
+        };
+        if change.after.is_some() && !event.as_ref().is_some_and(has_reminders) {
+            return Ok(Seen::Otherwise);
+        }
         Ok(Seen::AsApproved(event.map(Box::new)))
     }
 

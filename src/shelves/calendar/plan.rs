@@ -364,7 +364,10 @@ impl<'a> Plan<'a> {
                     realms = realm.map_or(realms, |realm| realms.with(realm));
                     clashes.push((
                         it.span.start,
-                        Clash { title: realm.map(|_| it.details.title.clone()), when: it.when },
+                        Clash {
+                            title: realm.map(|_| it.details.title.chars().take(81).collect()),
+                            when: it.when,
+                        },
                     ));
                 }
             },

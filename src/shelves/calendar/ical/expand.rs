@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::rule::{Budget, Endless, Rule};
+use super::rule::{Budget, Endless, MAX_OCCURRENCES, Rule};
 use super::series::{Entry, Length, Series};
 use super::stamp::{self, Clock, DAY};
 use crate::model::{Details, Event, When};
@@ -145,6 +145,7 @@ impl Series {
             slots.insert(clock.slot(start.wall), (start.wall, None));
         }
         let Some(repeats) = &self.repeats else { return Ok(slots) };
+        budget.spend_on(repeats.added.len() + repeats.rules.len() + repeats.excluding.len())?;
         let mut follow = |rule: &Rule| {
             let made =
                 rule.walls(start.wall, *walls.start()..=last(rule).min(*walls.end()), budget)?;
@@ -154,6 +155,9 @@ impl Series {
         };
         for rule in rules {
             slots.extend(follow(rule)?);
+            if slots.len() > MAX_OCCURRENCES + 1 {
+                return Err(Endless);
+            }
         }
         let added = repeats.added.iter().map(|(slot, own)| (*slot, (clock.slot_wall(*slot), *own)));
         slots.extend(added.filter(|(_, (wall, _))| walls.contains(wall)));

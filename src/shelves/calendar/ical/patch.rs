@@ -200,7 +200,8 @@ impl<'a> Draft<'a> {
         };
         let walls = i64::MIN..=master.start.clock.slot_wall(slot) - 1;
         let earlier = self.series.slots(walls, &mut Budget::default());
-        let is_first = earlier.is_ok_and(|slots| slots.keys().all(|it| self.series.excludes(*it)));
+        let is_first = earlier.is_ok_and(|slots| slots.keys().all(|it| self.series.excludes(*it)))
+            && self.overrides.iter().all(|(it, _)| *it >= slot || self.series.excludes(*it));
         Ok(if is_first { Extent::Series } else { extent })
     }
 

@@ -146,6 +146,18 @@ impl Draft<'_> {
     pub fn change_all(&mut self, event: &Event, changes: &Changes) -> Result<usize, Refusal> {
         let series = self.series.clone();
         let usual = series.master.as_ref().map_or(&event.details, |master| &master.details);
+        // The preview compares this occurrence alone, so it would show no change to the others.
+        let own = &event.details;
+        let texts = [
+            (&changes.title, &own.title, &usual.title),
+            (&changes.location, &own.location, &usual.location),
+            (&changes.notes, &own.notes, &usual.notes),
+        ];
+        if texts.iter().any(|(new, own, usual)| new.as_ref() == Some(*own) && own != usual) {
+            return Err(Refusal::invalid(
+                "This occurrence differs from its series in that field. To change the series, name one that does not.",
+            ));
+        }
         for (slot, part) in &mut self.overrides {
             let is_named = Some(*slot) == event.slot;
             let inherited = changes.inherited(usual, &fields::details(part));

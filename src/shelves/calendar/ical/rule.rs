@@ -22,7 +22,7 @@ pub const WEEKDAYS: [(&str, Weekday); 7] = [
 ];
 
 /// For one rule: its occurrences in one span, and the days and times looked at to find them.
-const MAX_OCCURRENCES: usize = 10_000;
+pub(super) const MAX_OCCURRENCES: usize = 10_000;
 const MAX_STEPS: usize = 500_000;
 
 /// A rule gives too much, or takes too long to give anything.
@@ -31,6 +31,13 @@ pub struct Endless;
 
 /// The steps that all the rules of one request may take together.
 pub struct Budget(usize);
+
+impl Budget {
+    pub(super) fn spend_on(&mut self, steps: usize) -> Result<(), Endless> {
+        self.0 = self.0.checked_sub(steps).ok_or(Endless)?;
+        Ok(())
+    }
+}
 
 impl Default for Budget {
     fn default() -> Self {
