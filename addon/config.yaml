@@ -41,7 +41,7 @@ options:
   allowed_hosts: []
   audit_megabytes: 32
   mqtt: true
-  zigbee2mqtt: [zigbee2mqtt]
+  zigbee2mqtt: []
 schema:
   connect_assist: bool
   devices: list(exposed|all)

@@ -55,7 +55,7 @@ configuration:
       It needs a broker app, such as Mosquitto, that runs when this one starts.
   zigbee2mqtt:
     name: Zigbee2MQTT base topics
-    description: One for each Zigbee2MQTT that you run.
+    description: Leave it empty to have them found on the broker.
   discovery_prefix:
     name: MQTT discovery prefix
     description: Leave it out unless you changed it in Home Assistant.

@@ -18,7 +18,7 @@ use url::Url;
 
 pub use addon::Addon;
 pub use file::{default_path, read_text};
-pub use mqtt::Mqtt;
+pub use mqtt::{MAX_BASE_TOPICS, Mqtt, is_base_topic};
 pub use people::{AgentSettings, ApproverSettings, Permit, Satellites};
 
 #[derive(Debug, Default, Deserialize)]

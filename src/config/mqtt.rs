@@ -8,7 +8,7 @@ use url::Url;
 use super::{SettingsError, check::require};
 use crate::model::Unit;
 
-const MAX_BASE_TOPICS: usize = 8;
+pub const MAX_BASE_TOPICS: usize = 8;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,7 +18,7 @@ pub struct Mqtt {
     pub username: Option<String>,
     pub password_env: Option<String>,
     pub ca_file: Option<PathBuf>,
-    /// The base topic of each Zigbee2MQTT.
+    /// The base topic of each Zigbee2MQTT. With none, they are found on the broker.
     pub zigbee2mqtt: Vec<String>,
     pub discovery_prefix: String,
     /// For thermostats whose discovery message names no unit.
@@ -34,7 +34,7 @@ impl Default for Mqtt {
             username: None,
             password_env: None,
             ca_file: None,
-            zigbee2mqtt: vec!["zigbee2mqtt".into()],
+            zigbee2mqtt: Vec::new(),
             discovery_prefix: "homeassistant".into(),
             temperature_unit: Unit::default(),
             announce: true,
@@ -64,9 +64,9 @@ impl Mqtt {
             "mqtt: ca_file needs a url that begins mqtts://",
         )?;
         let shape = "expected a topic of up to 100 bytes, with no + or # and no / at its end";
-        require(is_base(&self.discovery_prefix), &format!("mqtt.discovery_prefix: {shape}"))?;
+        require(is_base_topic(&self.discovery_prefix), &format!("mqtt.discovery_prefix: {shape}"))?;
         require(
-            self.zigbee2mqtt.iter().all(|it| is_base(it)),
+            self.zigbee2mqtt.iter().all(|it| is_base_topic(it)),
             &format!("mqtt.zigbee2mqtt: {shape}"),
         )?;
         let distinct = std::collections::HashSet::<_>::from_iter(&self.zigbee2mqtt).len();
@@ -77,7 +77,7 @@ impl Mqtt {
     }
 }
 
-fn is_base(topic: &str) -> bool {
+pub fn is_base_topic(topic: &str) -> bool {
     (1..=100).contains(&topic.len())
         && !topic.ends_with('/')
         && !topic.contains(|c: char| c.is_control() || matches!(c, '+' | '#'))

@@ -47,6 +47,12 @@ pub trait Source: Send + Sync {
     /// has every change reported up to then.
     fn apply(&self, write: Confirmed<Step>) -> BoxFuture<'_, Result<(), SendError>>;
 
+    /// After another source took this step's command. An error says why that source's state is no
+    /// proof, for a device that this one reaches too.
+    fn vouch<'a>(&'a self, _step: &'a Step) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
+
     /// What it skipped or did not understand, a sentence each.
     fn problems(&self) -> Vec<String> {
         Vec::new()

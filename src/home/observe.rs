@@ -87,6 +87,11 @@ impl Home {
             );
             return result(Status::Unknown, true, None, Some(note));
         }
+        for other in self.sources.iter().filter(|other| !Arc::ptr_eq(other, source)) {
+            if let Err(why) = other.vouch(&step).await {
+                return result(Status::Unknown, true, None, Some(why));
+            }
+        }
         let mut out_of_time = false;
         loop {
             let Sighting { device, progress } = look(doubt.is_none());

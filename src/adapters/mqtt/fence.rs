@@ -1,6 +1,6 @@
 //! Where no command may go. Whoever can publish a definition can name any topic in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::topics::{is_filter, is_wild, under};
 use super::{presence, tasmota};
@@ -27,6 +27,8 @@ const TASMOTA_COMMANDS: [&str; 15] = [
 pub struct Fence {
     pub discovery_prefix: String,
     pub zigbee_bases: Vec<String>,
+    /// By base topic, once its list is loaded: the addresses of its devices and groups.
+    pub zigbee_lists: BTreeMap<String, HashSet<String>>,
     /// Each Tasmota device's prefix for commands, by its MAC address.
     pub consoles: BTreeMap<String, String>,
 }
@@ -50,6 +52,22 @@ impl Fence {
         } else {
             Ok(())
         }
+    }
+
+    /// For a topic that a definition named. Under a Zigbee2MQTT it would be a second way to a
+    /// listed device, such as a lock, as a harmless kind and with any payload.
+    pub fn check_named(&self, topic: &str) -> Result<(), &'static str> {
+        self.check(topic)?;
+        match self.zigbee_lists.keys().any(|base| under(base, topic).is_some()) {
+            true => Err("commands a device of Zigbee2MQTT, which is read from its own list"),
+            false => Ok(()),
+        }
+    }
+
+    /// The Zigbee2MQTT that a topic is under. One base topic may lie under another.
+    pub fn zigbee_base(&self, topic: &str) -> Option<&str> {
+        let bases = self.zigbee_bases.iter().filter(|base| under(base, topic).is_some());
+        bases.max_by_key(|base| base.len()).map(String::as_str)
     }
 
     fn is_console(&self, topic: &str) -> bool {

@@ -3,9 +3,11 @@
 
 mod availability;
 mod broker;
+mod budget;
 mod color;
 mod connection;
 mod discovery;
+mod early;
 mod entity;
 mod fence;
 mod intake;
@@ -13,6 +15,7 @@ mod presence;
 mod problems;
 mod registry;
 mod sieve;
+mod subscriptions;
 mod tasmota;
 mod template;
 mod topics;
@@ -37,12 +40,12 @@ use connection::{BACKLOG, Error, Link};
 use intake::Intake;
 pub use presence::is_own_entity;
 use problems::Problems;
+use subscriptions::Subscriptions;
 
 pub const NAME: &str = "The MQTT broker";
 
 /// Between questions to devices. A Zigbee network carries few messages a second.
 const POLL_PAUSE: Duration = Duration::from_millis(200);
-const FILTERS_PER_REQUEST: usize = 100;
 
 pub struct Mqtt {
     settings: config::Mqtt,
@@ -92,7 +95,7 @@ impl Mqtt {
         let id = format!("hearthgate{}", crypto::random_id(12));
         let endpoint = self.broker.endpoint().await?;
         let (link, pump) = Link::open(endpoint, &id, None, self.problems.clone()).await?;
-        self.intake.lock().registry.begin_session();
+        self.intake.lock().begin_session();
         let redefined = Notify::new();
         let take = |topic: &str, payload: &[u8], retained| {
             self.intake.lock().take(topic, payload, retained)
@@ -114,20 +117,14 @@ impl Mqtt {
     }
 
     async fn follow(&self, link: &Link, redefined: &Notify) -> Result<Infallible, Error> {
-        let definitions = self.intake.lock().filters();
-        for filters in &definitions {
-            self.subscribe(link, filters).await?;
-        }
-        let definitions = definitions.concat();
-        link.round_trip(BACKLOG).await?;
-        self.resubscribe(link, &definitions).await?;
-        link.round_trip(BACKLOG).await?;
+        let mut subscriptions = Subscriptions::load(self, link).await?;
+        self.intake.lock().registry.report_doubted();
         self.intake.lock().registry.flush();
         *self.link.write() = Some(link.clone());
         self.feed.set_health(Health::Live);
         let subscriptions = async {
             loop {
-                self.resubscribe(link, &definitions).await?;
+                subscriptions.update().await?;
                 redefined.notified().await;
             }
         };
@@ -135,24 +132,6 @@ impl Mqtt {
             ended = subscriptions => ended,
             ended = self.keep_time(link) => ended,
         }
-    }
-
-    async fn resubscribe(&self, link: &Link, definitions: &[String]) -> Result<(), Error> {
-        let (new, unused) = self.intake.lock().registry.topics.take_changes();
-        for filters in new.chunks(FILTERS_PER_REQUEST) {
-            self.subscribe(link, filters).await?;
-        }
-        for filter in unused.iter().filter(|filter| !definitions.contains(filter)) {
-            link.unsubscribe(filter, BACKLOG).await?;
-        }
-        Ok(())
-    }
-
-    async fn subscribe(&self, link: &Link, filters: &[String]) -> Result<(), Error> {
-        for refused in link.subscribe(filters).await? {
-            self.problems.note(refused, "the broker does not let this user subscribe to it");
-        }
-        Ok(())
     }
 
     /// Lets readings expire, and asks silent devices for their state.
@@ -190,6 +169,12 @@ impl Source for Mqtt {
 
     fn apply(&self, write: Confirmed<Step>) -> BoxFuture<'_, Result<(), SendError>> {
         Box::pin(self.send(write))
+    }
+
+    fn vouch<'a>(&'a self, step: &'a Step) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async {
+            self.check_on(step).await.map_err(|why| format!("Sent, but {} {why}.", step.name))
+        })
     }
 
     fn problems(&self) -> Vec<String> {

@@ -20,12 +20,18 @@ pub const ROOT: &str = "hearthgate";
 const ID_PREFIX: &str = "hearthgate_";
 /// Where the id is kept that tells this Hearthgate from another on the same broker.
 const INSTALL: &str = "mqtt.install";
+const INSTALL_LENGTH: usize = 12;
 /// Neither a source's health nor a proposal's expiry is announced.
 const RECOUNT: Duration = Duration::from_secs(1);
 
 /// Whether an MQTT entity is one of any Hearthgate's own. They count what no scope covers.
 pub fn is_own_entity(unique_id: &str) -> bool {
-    unique_id.starts_with(ID_PREFIX)
+    let parts = unique_id.strip_prefix(ID_PREFIX).and_then(|rest| rest.split_once('_'));
+    parts.is_some_and(|(install, key)| {
+        install.len() == INSTALL_LENGTH
+            && install.chars().all(|c| c.is_ascii_digit() || c.is_ascii_lowercase())
+            && matches!(key, "pending_approvals" | "failing_connections")
+    })
 }
 
 struct Presence {
@@ -45,7 +51,7 @@ impl Mqtt {
     ) -> Result<impl Future<Output = ()> + use<>, StoreError> {
         let mut install: String = store.read(|tx| tx.choice(INSTALL)).await?;
         if install.is_empty() {
-            install = crate::crypto::random_id(12);
+            install = crate::crypto::random_id(INSTALL_LENGTH);
             let chosen = install.clone();
             store.write(move |tx| tx.save_choice(INSTALL, &chosen)).await?;
         }

@@ -36,6 +36,8 @@ pub struct Registry {
     dirty: HashSet<DeviceId>,
     timed: HashSet<DeviceId>,
     unpolled: BTreeSet<DeviceId>,
+    /// Those whose definition has not come again on this connection.
+    doubted: HashSet<DeviceId>,
 }
 
 pub struct Entry {
@@ -72,6 +74,7 @@ impl Registry {
             dirty: HashSet::new(),
             timed: HashSet::new(),
             unpolled: BTreeSet::new(),
+            doubted: HashSet::new(),
         }
     }
 
@@ -138,10 +141,40 @@ impl Registry {
 
     pub fn begin_session(&mut self) {
         self.topics.begin_session();
+        // Zigbee2MQTT replaces its lists, and never clears them.
+        let clearable = self.origins.iter().filter(|it| self.fence.zigbee_base(it.0).is_none());
+        self.doubted = clearable.flat_map(|(_, ids)| ids).cloned().collect();
         for (id, entry) in &mut self.entries {
             entry.entity.availability.begin_session();
             self.dirty.extend(entry.settle().then(|| id.clone()));
             self.unpolled.extend(entry.entity.poll.is_some().then(|| id.clone()));
+        }
+    }
+
+    /// The definition at `origin` is on the broker.
+    pub fn confirm(&mut self, origin: &str) {
+        for id in self.origins.get(origin).into_iter().flatten() {
+            self.dirty.extend(self.doubted.take(id));
+        }
+    }
+
+    /// After the retained definitions have come. One that is missing was either cleared meanwhile
+    /// or lost in the broker's restart, and nothing tells which, so its entities are not dropped.
+    pub fn report_doubted(&mut self) {
+        for (origin, ids) in &self.origins {
+            if ids.iter().any(|id| self.doubted.contains(id)) {
+                self.problems.note(origin, "it is no longer on the broker, and may be out of date");
+                self.dirty.extend(ids.iter().cloned());
+            }
+        }
+    }
+
+    /// Applies a fence that has grown to the entities that were there before.
+    pub fn fence_again(&mut self) {
+        for (id, entry) in &mut self.entries {
+            if fence_in(&mut entry.entity, &self.fence, &self.problems) {
+                self.dirty.insert(id.clone());
+            }
         }
     }
 
@@ -164,7 +197,10 @@ impl Registry {
 
     /// Tells the mirror what has changed.
     pub fn flush(&mut self) {
-        for id in std::mem::take(&mut self.dirty) {
+        let mut dirty = Vec::from_iter(std::mem::take(&mut self.dirty));
+        // Removals go first, since a new entity may take over the identity of one that is gone.
+        dirty.sort_by_cached_key(|id| self.entries.contains_key(id));
+        for id in dirty {
             match self.entries.get(&id) {
                 Some(entry) if entry.is_held => {}
                 Some(entry) => self.feed.put(self.identified(entry.shown())),
@@ -173,8 +209,10 @@ impl Registry {
         }
     }
 
-    /// One that cannot be told from Home Assistant's entry for it is left to that entry.
+    /// One that cannot be told from Home Assistant's entry for it is left to that entry. So is one
+    /// that Home Assistant may have dropped, and with it the owner's choice to hide it.
     fn identified(&self, mut device: Device) -> Device {
+        device.exposed &= !(self.has_hub && self.doubted.contains(&device.id));
         let Some(keys) = device.identity.as_mut().map(|it| &mut it.entities) else { return device };
         keys.retain(|key| self.claimants.get(key).is_some_and(|all| all.len() == 1));
         for key in keys.iter_mut() {
@@ -194,13 +232,7 @@ impl Registry {
             return Err(format!("the limit is {MAX_ENTITIES} entities, in {megabytes} MiB"));
         }
         self.topics.check_room(roles(&entity).map(|(topic, _)| topic))?;
-        for topic in entity.driver.command_topics() {
-            if let Err(why) = self.fence.check(topic) {
-                entity.device.abilities = Abilities::empty();
-                let topic = text::quoted(topic);
-                self.problems.note(&id, format_args!("it is read-only, because {topic} {why}"));
-            }
-        }
+        fence_in(&mut entity, &self.fence, &self.problems);
         self.weight += entity.weight();
         roles(&entity).for_each(|(topic, role)| self.topics.add(topic, id.clone(), role));
         for key in keys(&entity) {
@@ -226,11 +258,15 @@ impl Registry {
             let mut others = self.claimants.remove(key).unwrap_or_default();
             others.retain(|other| other != id);
             if let Some(first) = others.first() {
+                if others.len() == 1 {
+                    self.problems.forget(first);
+                }
                 self.dirty.insert(first.clone());
                 self.claimants.insert(key.clone(), others);
             }
         }
         self.timed.remove(id);
+        self.doubted.remove(id);
         self.unpolled.remove(id);
         self.problems.forget(id);
         self.dirty.insert(id.clone());
@@ -310,6 +346,17 @@ impl Entry {
         }
         device
     }
+}
+
+/// Makes it read-only if it names a topic where no command may go, and says whether it does.
+fn fence_in(entity: &mut Entity, fence: &Fence, problems: &Problems) -> bool {
+    let mut named = entity.driver.command_topics().into_iter();
+    let barred =
+        named.find_map(|topic| Some((fence.check_named(topic).err()?, text::quoted(topic))));
+    let Some((why, topic)) = barred else { return false };
+    entity.device.abilities = Abilities::empty();
+    problems.note(&entity.device.id, format_args!("it is read-only, because {topic} {why}"));
+    true
 }
 
 fn roles(entity: &Entity) -> impl Iterator<Item = (&str, Role)> {

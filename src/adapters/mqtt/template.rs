@@ -7,13 +7,12 @@ use std::sync::LazyLock;
 use minijinja::value::{Kwargs, Serde, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, Value};
 
+use super::budget;
 use super::entity::Message;
 
 pub const MAX_TEMPLATE: usize = 4096;
 /// The compiler recurses once for each link of a chain such as `a + b + c`, with no limit of its own.
 const MAX_OPERATORS: usize = 200;
-/// One for each step, and one for each 64 bytes made.
-const FUEL: u64 = 5000;
 /// Only Home Assistant itself knows these.
 const OF_THE_HUB: [&str; 8] =
     ["states", "state_attr", "is_state", "is_state_attr", "this", "entity_id", "now", "utcnow"];
@@ -35,6 +34,7 @@ impl Template {
         if operators(source) > MAX_OPERATORS {
             return Err(format!("has more than {MAX_OPERATORS} operators"));
         }
+        let source = &*budget::without_constant_products(source);
         let compiled = ENGINE.template_from_str(source).map_err(|_| "is not valid Jinja")?;
         let used = compiled.undeclared_variables(false);
         match OF_THE_HUB.iter().find(|name| used.contains(**name)) {
@@ -77,7 +77,7 @@ impl Template {
 
     fn run(&self, variables: Variables) -> Result<String, Error> {
         let context = std::collections::BTreeMap::from_iter(variables.iter().cloned());
-        Ok(ENGINE.render_str(&self.source, context)?.trim().to_owned())
+        Ok(budget::render(&ENGINE, &self.source, context.into())?.trim().to_owned())
     }
 }
 
@@ -114,12 +114,7 @@ fn only_key(source: &str) -> Option<&str> {
 }
 
 static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut engine = Environment::new();
-    engine.set_fuel(Some(FUEL));
-    engine.set_recursion_limit(20);
-    // A namespace can be made to hold itself, and then has no end.
-    engine.remove_global("namespace");
-    engine.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    let mut engine = budget::engine();
     engine.add_filter("float", float);
     engine.add_function("float", float);
     engine.add_filter("int", int);
@@ -136,7 +131,10 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
         true => Err(Error::from(ErrorKind::UndefinedError)),
         false => Ok(value),
     });
-    engine.add_filter("to_json", |value: Value| serde_json::to_string(&value).map_err(invalid));
+    // Neither takes an indent.
+    for name in ["to_json", "tojson"] {
+        engine.add_filter(name, |value: Value| serde_json::to_string(&value).map_err(invalid));
+    }
     engine.add_filter("from_json", |text: &str| {
         let json: serde_json::Value = serde_json::from_str(text).map_err(invalid)?;
         Ok(Value::from(Serde(json)))
@@ -246,6 +244,46 @@ mod tests {
         }
         assert_eq!(run(&format!("{{{{ 0{} }}}}", "+value".repeat(200))).unwrap(), "200");
         assert!(run("{% set n = namespace() %}{% set n.n = n %}{{ n }}").is_err());
+    }
+
+    #[test]
+    fn nothing_is_made_that_the_fuel_cannot_pay_for() {
+        let doubled = "{% set a = [a, a] %}".repeat(40);
+        let greedy = [
+            "{{ '{:300000000}'.format(value) }}",
+            "{{ [[1]]|tojson(indent=200000000) }}",
+            "{{ '%300000000s'|format(value) }}",
+            "{{ '%300000000s' % value }}",
+            "{{ ('%(a)s' * 1000)|format(a='x' * 90000) }}",
+            "{{ 'a\nb'|indent(300000000) }}",
+            "{{ [1]|batch(90000000, 1)|length }}",
+            "{{ [1]|slice(90000000)|length }}",
+            "{{ ([1] * 90000000) ~ '' }}",
+            "{{ ([value] * 90000000) ~ '' }}",
+            "{{ ([[[[1] * 99] * 99] * 99] * 99) ~ '' }}",
+            "{{ ([range(9999)] * 9999)|lower }}",
+            "{{ range(999)|map(attribute='a', default='x' * 90000)|to_json }}",
+            "{{ ('x' * 9000).replace('x', 'y' * 9000) }}",
+            "{{ ('x' * 9000).join('y' * 9000) }}",
+            &format!("{{% set a = value %}}{doubled}{{{{ a in 'x' }}}}"),
+        ];
+        for source in greedy {
+            assert!(run(source).is_err(), "{source}");
+        }
+    }
+
+    #[test]
+    fn paying_changes_no_result() {
+        for (source, wanted) in [
+            ("{% for n in [value, 2, 3] if n + 1 > 2 %}{{ n * 2 }}{% else %}-{% endfor %}", "46"),
+            ("{{ [value] and {'a': value + 1}.get('a') or 0 }} {{ 0 < value + 1 < 2 }}", "2 False"),
+            ("{{ 'a' if value|int == 2 else 'b,c'.split(',')[1].upper() }}", "C"),
+            ("{{ '%02x%s'|format(value, 'z') }} {{ {'a': [value]}|tojson }}", "01z {\"a\":[1]}"),
+            ("é * {{ 7 // 2 * 2 ** 2 * -1 }} {{ 'a*' * 2 }}", "é * -12 a*a*"),
+            ("{{ 'x'|float(default=2) }} {{ missing|default('d') }}", "2 d"),
+        ] {
+            assert_eq!(run(source).as_deref(), Ok(wanted), "{source}");
+        }
     }
 
     #[test]

@@ -75,6 +75,10 @@ impl Topics {
         self.exact.get_mut(topic).into_iter().chain(wild.map(|(_, all)| all)).flatten()
     }
 
+    pub fn is_wanted(&mut self, topic: &str) -> bool {
+        self.listeners(topic).next().is_some()
+    }
+
     /// A new connection has no subscriptions, whatever the broker says of its sessions.
     pub fn begin_session(&mut self) {
         self.subscribed.clear();

@@ -13,7 +13,7 @@ use super::registry::News;
 use super::{Mqtt, NAME, topics};
 use crate::confirm::Confirmed;
 use crate::home::{self, SendError};
-use crate::model::{Command, Device, DeviceId, Step, text};
+use crate::model::{Command, Device, DeviceId, Kind, Step, text};
 
 const BROKER_ANSWER: Duration = Duration::from_secs(2);
 /// How long a bridge may take to publish what it expects, if it does so at all.
@@ -71,6 +71,29 @@ impl Mqtt {
         let deadline = started + home::patience(device.kind()) - Duration::from_secs(1);
         let ended = timeout_at(deadline, attempt).await;
         ended.unwrap_or_else(|_| Err(unproven("did not answer"))).map_err(SendError::Unproven)
+    }
+
+    /// After the hub has sent a command: asks a Zigbee device, whose echo the hub takes for its
+    /// state. The hub hears the answers too.
+    pub(super) async fn check_on(&self, step: &Step) -> Result<(), &'static str> {
+        let kind = Kind::of(&step.device);
+        let is_zigbee = |id: &DeviceId| kind != Kind::Scene && id.contains(".z2m_");
+        let Some(id) = self.feed.own_id(&step.device).filter(is_zigbee) else { return Ok(()) };
+        let (link, planned) = (self.link.read().clone(), self.plan(&id, &step.command));
+        let (Some(link), Some(Ok((plan, device)))) = (link, planned) else {
+            return Err("could not be asked");
+        };
+        let asked: Vec<_> = match &plan.proof {
+            Proof::Ask(inquiries) => inquiries.iter().map(|it| &it.device).collect(),
+            Proof::None(why) => return Err(why),
+            Proof::Report => return Ok(()),
+        };
+        let answered = async {
+            let mut watches = self.watch(&asked, true).await;
+            self.prove(&link, &plan.proof, &device, &step.command, &mut watches).await
+        };
+        let limit = home::patience(kind) - Duration::from_secs(1);
+        timeout(limit, answered).await.unwrap_or(Err("did not answer"))
     }
 
     fn plan(&self, id: &DeviceId, command: &Command) -> Option<Result<(Plan, Device), String>> {

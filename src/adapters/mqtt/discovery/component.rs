@@ -4,7 +4,7 @@ use super::config::Config;
 use super::{climate, covers, lights, sensors, switches};
 use crate::adapters::mqtt::entity::{Driver, Message, Outgoing, Plan, Proof, Report, cannot};
 use crate::adapters::mqtt::template::Template;
-use crate::model::{Command, Device, Kind, Unit};
+use crate::model::{Command, Device, Kind, SetPoint, Unit};
 
 /// The payload by which a device takes back what it said.
 pub const RESET: &str = "None";
@@ -91,6 +91,27 @@ impl Discovered {
     }
 }
 
+/// Where a command's effect is reported, for the kinds that have an optional topic for each setting.
+fn state_topics(command: &Command, device: &Device) -> Vec<&'static str> {
+    match (device.kind(), command) {
+        (_, Command::Temperature { set_point, mode, .. }) => {
+            let points: &[_] = match set_point {
+                SetPoint::One(_) => &["temperature_state_topic"],
+                SetPoint::Range { .. } => {
+                    &["temperature_low_state_topic", "temperature_high_state_topic"]
+                }
+            };
+            points.iter().copied().chain(mode.as_ref().map(|_| "mode_state_topic")).collect()
+        }
+        (Kind::Climate, _) => vec!["mode_state_topic"],
+        (_, Command::Humidity(_)) => vec!["target_humidity_state_topic"],
+        (Kind::Fan, Command::On(levels)) if levels.speed.is_some() => {
+            vec!["percentage_state_topic"]
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// `a|b` is the first that is set, or the bare payload. `a,b,` needs each, and joins their output
 /// with commas; without them there is nothing to read.
 fn template(config: &Config, keys: &str) -> Result<Option<Option<Template>>, String> {
@@ -120,6 +141,9 @@ impl Driver for Discovered {
         }
         let proof = match self.is_bridged {
             _ if device.assumed_state => Proof::None("does not report its state"),
+            _ if !state_topics(command, device).iter().all(|key| self.config.has(key)) => {
+                Proof::None("does not report that setting")
+            }
             true => Proof::None("is behind a Zigbee2MQTT that repeats commands as states"),
             false => Proof::Report,
         };

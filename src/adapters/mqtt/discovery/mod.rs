@@ -9,6 +9,7 @@ mod lights;
 mod sensors;
 mod switches;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use super::availability::{Availability, Rule, Sign, Wording};
 use super::entity::{self, Entity, MAX_TEXT, Message};
+use super::fence::Fence;
 use super::intake::{self, Dialect};
 use super::problems::Problems;
 use super::registry::Registry;
@@ -41,10 +43,13 @@ const SHARED: [&str; 8] = [
 ];
 const MAX_SIGNS: usize = 16;
 const MAX_IDENTIFIERS: usize = 16;
+const MAX_UNLISTED_BYTES: usize = 8 << 20;
 
 pub struct Discovery {
     prefix: String,
-    zigbee_bases: Vec<String>,
+    /// By topic: Zigbee2MQTT's messages for devices that no list holds yet.
+    unlisted: HashMap<String, String>,
+    unlisted_bytes: usize,
     unit: Unit,
     problems: Problems,
 }
@@ -87,21 +92,28 @@ impl Dialect for Discovery {
             "device" => parts_of_device(&root, &key)?,
             _ => vec![Part { domain, key, own: &root, root: &root, child_device: None }],
         };
-        let mut twins = Vec::new();
+        let (mut twins, mut is_unlisted, fence) = (Vec::new(), false, &registry.fence);
         let entities = parts.iter().filter_map(|part| {
-            let entity = part.config().and_then(|config| match self.zigbee_base(part, &config) {
-                Some(base) => {
+            let entity = part.config().and_then(|config| {
+                let (base, address) = (base_under(&config, fence), part.zigbee_address());
+                let list = base.and_then(|base| fence.zigbee_lists.get(base));
+                if let (Some(base), Some(list), Some(address)) = (base, list, &address)
+                    && list.contains(address)
+                {
                     let keys = |id| zigbee::entity_keys(base, part.domain, ids, id);
                     twins.extend(config.text("unique_id").and_then(keys));
-                    Ok(None)
+                    return Ok(None);
                 }
-                None => self.entity(part, config),
+                is_unlisted |= address.is_some();
+                self.entity(part, config, address.is_some() || base.is_some())
             });
             entity.unwrap_or_else(|why| {
                 self.problems.note(message.topic, format_args!("skipped: {why}"));
                 None
             })
         });
+        let entities: Vec<_> = entities.collect();
+        self.remember(message, is_unlisted)?;
         registry.define(message.topic, entities);
         twins.into_iter().for_each(|(usual, actual)| registry.rekey(usual, actual));
         Ok(())
@@ -112,7 +124,8 @@ impl Discovery {
     pub fn new(settings: &crate::config::Mqtt, problems: Problems) -> Self {
         Self {
             prefix: settings.discovery_prefix.clone(),
-            zigbee_bases: settings.zigbee2mqtt.clone(),
+            unlisted: HashMap::new(),
+            unlisted_bytes: 0,
             unit: settings.temperature_unit,
             problems,
         }
@@ -124,19 +137,42 @@ impl Discovery {
         (place.1.split('/').count() <= 2).then_some(place)
     }
 
-    /// The base topic of the Zigbee2MQTT that sent this, if its own list is read too.
-    fn zigbee_base(&self, part: &Part, config: &Config) -> Option<&str> {
-        let base = self.base_under(config);
-        base.filter(|_| part.is_of_zigbee2mqtt())
+    /// Reads again what a new list of Zigbee2MQTT may hold, so that each stays one device.
+    pub fn yield_to_lists(&mut self, registry: &mut Registry) {
+        self.unlisted_bytes = 0;
+        for (topic, text) in std::mem::take(&mut self.unlisted) {
+            self.problems.forget(&topic);
+            if let Err(why) = self.define(&Message::new(&topic, &text, true), registry) {
+                self.problems.note(&topic, format_args!("skipped: {why}"));
+            }
+        }
     }
 
-    fn base_under(&self, config: &Config) -> Option<&str> {
-        let names =
-            |base: &&String| config.ending("topic").any(|it| topics::under(base, it.1).is_some());
-        self.zigbee_bases.iter().filter(names).max_by_key(|base| base.len()).map(String::as_str)
+    fn remember(&mut self, message: &Message, is_unlisted: bool) -> Result<(), String> {
+        let size = |text: &str| 64 + message.topic.len() + text.len();
+        let others =
+            self.unlisted_bytes - self.unlisted.get(message.topic).map_or(0, |it| size(it));
+        if !is_unlisted {
+            self.unlisted.remove(message.topic);
+            self.unlisted_bytes = others;
+        } else if others + size(message.text) <= MAX_UNLISTED_BYTES {
+            self.unlisted.insert(message.topic.into(), message.text.into());
+            self.unlisted_bytes = others + size(message.text);
+        } else {
+            let megabytes = MAX_UNLISTED_BYTES >> 20;
+            return Err(format!(
+                "the limit is {megabytes} MiB for Zigbee devices that no list holds"
+            ));
+        }
+        Ok(())
     }
 
-    fn entity(&self, part: &Part, config: Config) -> Result<Option<Entity>, String> {
+    fn entity(
+        &self,
+        part: &Part,
+        config: Config,
+        is_bridged: bool,
+    ) -> Result<Option<Entity>, String> {
         let unique_id = config.text("unique_id");
         if unique_id.is_some_and(presence::is_own_entity) {
             return Ok(None);
@@ -182,12 +218,17 @@ impl Discovery {
         let timed = |key, domains: &[&str]| seconds(key).filter(|_| domains.contains(&part.domain));
         let expires_after = timed("expire_after", &["sensor", "binary_sensor"]);
         let off_after = timed("off_delay", &["binary_sensor"]);
-        let is_bridged = part.is_of_zigbee2mqtt() || self.base_under(&config).is_some();
         let (driver, topics) = Discovered::new(component, config, is_bridged)?;
         device.assumed_state |= topics.is_empty();
         let entity = Entity::new(device, secondary, driver);
         Ok(Some(Entity { topics, availability, expires_after, off_after, fingerprint, ..entity }))
     }
+}
+
+/// The base topic of the Zigbee2MQTT whose topics it names.
+fn base_under<'a>(config: &Config, fence: &'a Fence) -> Option<&'a str> {
+    let bases = config.ending("topic").filter_map(|(_, topic)| fence.zigbee_base(topic));
+    bases.max_by_key(|base| base.len())
 }
 
 fn parts_of_device<'a>(root: &'a Object, key: &str) -> Result<Vec<Part<'a>>, String> {
@@ -237,8 +278,10 @@ impl Part<'_> {
             .collect()
     }
 
-    fn is_of_zigbee2mqtt(&self) -> bool {
-        self.hardware().iter().any(|id| id.starts_with("zigbee2mqtt_"))
+    /// If Zigbee2MQTT sent it: the address of its device or coordinator, or its group's number.
+    fn zigbee_address(&self) -> Option<String> {
+        let id = self.hardware().into_iter().find(|id| id.starts_with("zigbee2mqtt_"))?;
+        id.rsplit('_').next().map(Into::into)
     }
 
     /// The device's name and then the entity's, as Home Assistant shows them.

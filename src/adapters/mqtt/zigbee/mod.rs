@@ -8,7 +8,7 @@ mod reading;
 mod sensor;
 mod wire;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
@@ -48,6 +48,8 @@ pub struct Network {
     hardware: HashMap<String, Hardware>,
     groups: Vec<Group>,
     list_fingerprint: u64,
+    /// Of all that its list of devices holds, read or not.
+    addresses: HashSet<String>,
 }
 
 struct Hardware {
@@ -94,14 +96,20 @@ impl Dialect for Network {
         }
         let entities = self.groups.iter().flat_map(|group| self.entities_of_group(group));
         registry.define(&self.list_topic("groups"), entities);
+        registry.fence.zigbee_lists.remove(&self.base);
+        if !self.addresses.is_empty() {
+            let groups = self.groups.iter().map(|group| group.id.to_string());
+            let listed = self.addresses.iter().cloned().chain(groups).collect();
+            registry.fence.zigbee_lists.insert(self.base.clone(), listed);
+        }
         Ok(())
     }
 }
 
 impl Network {
     pub fn new(base: &str, problems: Problems) -> Self {
-        let (hardware, groups) = Default::default();
-        Self { base: base.to_owned(), problems, hardware, groups, list_fingerprint: 0 }
+        let (hardware, groups, addresses) = Default::default();
+        Self { base: base.to_owned(), problems, hardware, groups, list_fingerprint: 0, addresses }
     }
 
     fn list_topic(&self, list: &str) -> String {
@@ -116,8 +124,12 @@ impl Network {
 
     fn define_devices(&mut self, topic: &str, list: Vec<&RawValue>, registry: &mut Registry) {
         let (mut hardware, mut weight) = (HashMap::new(), 0);
+        let mut addresses = HashSet::new();
         let entities = list.iter().take(MAX_ENTITIES).filter_map(|raw| {
             let node: Node = self.or_note(topic, item(raw))?;
+            if node.ieee_address.len() <= MAX_TEXT {
+                addresses.insert(node.ieee_address.clone());
+            }
             if node.role == "Coordinator" || node.disabled {
                 return None;
             }
@@ -128,7 +140,7 @@ impl Network {
             Some(entities)
         });
         registry.define(topic, entities.flatten());
-        self.hardware = hardware;
+        (self.hardware, self.addresses) = (hardware, addresses);
         self.list_fingerprint =
             entity::fingerprint(Vec::from_iter(list.iter().map(|raw| raw.get())));
     }
@@ -196,6 +208,19 @@ impl Network {
         let named = endpoints.into_iter().filter_map(|(number, it)| Some((number, it.name?)));
         Some((entities, Hardware { actuators, endpoint_names: named.collect() }))
     }
+}
+
+/// Whether a message is a list of Zigbee devices. Another program could use such a topic too.
+pub fn is_list(payload: &[u8]) -> bool {
+    let list: Vec<&RawValue> = serde_json::from_slice(payload).unwrap_or_default();
+    list.iter()
+        .take(10)
+        .any(|raw| item::<Node>(raw).is_ok_and(|it| it.ieee_address.starts_with("0x")))
+}
+
+/// Whether what follows a base topic could be a device's name, or its availability.
+pub fn may_be_state(rest: &str) -> bool {
+    !rest.starts_with("bridge/") && !rest.split('/').skip(1).any(|it| matches!(it, "set" | "get"))
 }
 
 fn item<'a, T: serde::Deserialize<'a>>(raw: &'a RawValue) -> Result<T, String> {
