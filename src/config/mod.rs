@@ -22,7 +22,7 @@ use url::Url;
 pub use accounts::{AccountSettings, Provider, parse_server_address};
 pub use addon::Addon;
 pub use file::{default_path, read_text};
-pub use mqtt::Mqtt;
+pub use mqtt::{MAX_BASE_TOPICS, Mqtt, is_base_topic};
 pub use new_account::NewAccount;
 pub use people::{AgentSettings, ApproverSettings, Permit, Satellites};
 pub use presets::{PRESETS, Preset};
