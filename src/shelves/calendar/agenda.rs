@@ -140,9 +140,8 @@ impl Agenda {
         let ask = |grant: Grant<Calendars>| async move {
             let all = Open::all(&grant).await?;
             let wanted = all.iter().filter(|open| calendar.is_none_or(|name| open.goes_by(name)));
-            let reads = wanted.cloned().map(|open| async {
-                let reading = open.grant.read(&open.calendar.key, window).await;
-                (open, reading)
+            let reads = wanted.map(|open| async move {
+                (open.clone(), open.grant.read(&open.calendar.key, window).await)
             });
             let reads = join_all(reads.collect::<Vec<_>>()).await;
             match reads.first() {
