@@ -28,7 +28,10 @@ impl Open {
     /// The account's calendars that exist for this scope.
     pub(super) async fn all(grant: &Grant<Calendars>) -> Result<Vec<Self>, Refusal> {
         let calendars = grant.account.link.read(|| grant.source.calendars()).await?;
-        let open = calendars.into_iter().filter_map(|mut calendar| {
+        let is_unique = |name: &&str| calendars.iter().filter(|it| it.goes_by(name)).count() == 1;
+        let open = calendars.iter().cloned().filter_map(|mut calendar| {
+            // A name that two calendars share does not say which of them the owner listed.
+            grant.access(&names(&calendar).into_iter().filter(is_unique).collect::<Vec<_>>())?;
             let access = grant.access(&names(&calendar))?;
             calendar.owner = grant.account.settings.address.clone().or(calendar.owner);
             Some(Self { grant: grant.clone(), calendar, level: access.level, realm: access.realm })
@@ -140,9 +143,8 @@ impl Agenda {
         let ask = |grant: Grant<Calendars>| async move {
             let all = Open::all(&grant).await?;
             let wanted = all.iter().filter(|open| calendar.is_none_or(|name| open.goes_by(name)));
-            let reads = wanted.cloned().map(|open| async {
-                let reading = open.grant.read(&open.calendar.key, window).await;
-                (open, reading)
+            let reads = wanted.map(|open| async move {
+                (open.clone(), open.grant.read(&open.calendar.key, window).await)
             });
             let reads = join_all(reads.collect::<Vec<_>>()).await;
             match reads.first() {
