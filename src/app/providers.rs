@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::adapters::demo::DemoMailbox;
 use crate::adapters::home_assistant::{EntityCalendar, HomeAssistant};
 use crate::adapters::imap::Imap;
 use crate::adapters::{caldav::Caldav, ical::Ical};
@@ -23,7 +24,10 @@ pub(super) fn keeper(
             }
             _ => Err(SettingsError::new("it needs entity, and a connection to Home Assistant")),
         },
-
+        Provider::Demo => {
+            let source = DemoMailbox::new(account.settings.address.as_deref().unwrap_or_default());
+            Ok(Arc::new(Mailbox::new(account.clone(), source)))
+        }
         Provider::Imap => Ok(Arc::new(Mailbox::new(account.clone(), Imap::new(account.clone())?))),
     }
 }

@@ -51,12 +51,14 @@ pub enum Provider {
     Caldav,
     Ical,
     HomeAssistant,
+    /// A made-up mailbox.
+    Demo,
 }
 
 impl Provider {
     pub fn shelf(self) -> Shelf {
         match self {
-            Self::Imap => Shelf::Mail,
+            Self::Imap | Self::Demo => Shelf::Mail,
             Self::Caldav | Self::Ical | Self::HomeAssistant => Shelf::Calendar,
         }
     }
@@ -81,13 +83,15 @@ impl Provider {
             ),
             Self::Ical => (&[], &["url", "path", "username", "password_env", "ca_file"]),
             Self::HomeAssistant => (&["entity"], &[]),
+            Self::Demo => (&["address"], &["display_name"]),
         }
     }
 }
 
 impl AccountSettings {
     pub fn login(&self) -> Option<&str> {
-        self.username.as_deref().or(self.address.as_deref())
+        let address = self.address.as_deref().filter(|_| self.provider != Provider::Demo);
+        self.username.as_deref().or(address)
     }
 
     pub fn is_writable(&self) -> bool {

@@ -197,6 +197,7 @@ def test_a_malformed_mail_spoils_nothing(serve_mail: ServeMail, home: Mailbox) -
             b"Subject: No boundary\r\nContent-Type: multipart/mixed; boundary=b\r\n\r\nStill here\r\n",
             b'Subject: Bytes\r\nDate: 99 Foo\r\nContent-Type: text/plain; name="\xe9\\"("\r\n\r\nna\xefve text\r\n',
             b"\r\nNo headers\r\n",
+            b"Content-Transfer-Encoding: base64\r\n\r\nTm8gTUlNRS1WZXJzaW9u",
         ]
     ):
         home.add(raw, age=age * 60)
@@ -204,9 +205,9 @@ def test_a_malformed_mail_spoils_nothing(serve_mail: ServeMail, home: Mailbox) -
 
     emails = agent.call("list_recent_emails")["emails"]
 
-    assert [each["subject"] for each in emails] == ["Deep", "No boundary", "Bytes", ""]
+    assert [each["subject"] for each in emails] == ["Deep", "No boundary", "Bytes", "", ""]
     bodies = [agent.call("read_email", id=each["id"])["body"] for each in emails]
-    assert bodies[1:] == ["Still here", "naïve text", "No headers"]
+    assert bodies[1:] == ["Still here", "naïve text", "No headers", "No MIME-Version"]
 
 
 def test_work_mail_does_not_exist_for_the_family(serve_mail: ServeMail, home: Mailbox, office: Mailbox) -> None:

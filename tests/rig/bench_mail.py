@@ -134,9 +134,9 @@ def one_start(name: str, rig: Rig, calls: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as home, sign_in(rig) as imap:
         command, env, call = launch(name, rig, home)
         count = int(imap.select("INBOX", readonly=True)[1][0] or 0)
-        pipe, env = subprocess.PIPE, {"HOME": home, **env}
+        pipe, none, env = subprocess.PIPE, subprocess.DEVNULL, {"HOME": home, **env}
         with subprocess.Popen(
-            command, env=env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
+            command, env=env, stdin=pipe, stdout=pipe, stderr=none, text=True
         ) as server:
 
             def listed() -> float:

@@ -1,7 +1,10 @@
 //! A simulated house, behind the same trait as a real one.
 
 mod house;
+mod mailbox;
 mod simulate;
+
+pub use mailbox::DemoMailbox;
 
 use std::collections::HashMap;
 use std::path::Path;

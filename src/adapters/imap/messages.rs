@@ -9,7 +9,8 @@ use crate::shelves::Fault;
 use crate::shelves::mail::mime::{self, Layout, Leaf, Part};
 
 pub(super) const HEADERS: &str = "BODY.PEEK[HEADER.FIELDS (SUBJECT FROM REPLY-TO TO CC BCC DATE \
-                                  MESSAGE-ID IN-REPLY-TO REFERENCES)]<0.65536>";
+                                  MESSAGE-ID IN-REPLY-TO REFERENCES CONTENT-TYPE \
+                                  CONTENT-DISPOSITION CONTENT-TRANSFER-ENCODING)]<0.65536>";
 const MAX_TEXT: usize = 2 << 20;
 const MAX_TEXT_PARTS: usize = 100;
 const PREVIEW_PLAIN: usize = 2048;
@@ -21,7 +22,7 @@ const BATCH_BYTES: usize = 512 << 10;
 /// A message without its body.
 #[derive(Default)]
 struct Outline {
-    message: Option<Message>,
+    headers: Option<Vec<u8>>,
     structure: Option<Part>,
 }
 
@@ -105,16 +106,21 @@ impl Session {
         self.fetch(uids, &format!("BODYSTRUCTURE {HEADERS}"), |fetched| {
             let outline = outlines.entry(fetched.uid).or_default();
             outline.structure = fetched.structure.or(outline.structure.take());
-            if let Some(raw) = &fetched.section {
-                let headers = mime::headers(raw);
-                outline.message = Some(Message { headers, ..Message::default() });
-            }
+            outline.headers = fetched.section.or(outline.headers.take());
         })
         .await?;
         let complete = |(uid, outline): (u32, Outline)| {
-            let mut layout = Layout::from(outline.structure.filter(|part| !part.is_hollow())?);
+            let (raw, structure) =
+                (outline.headers?, outline.structure.filter(|it| !it.is_hollow())?);
+            let mut layout = Layout::from(structure.under(&raw));
             let attachments = std::mem::take(&mut layout.attachments);
-            Some((uid, (Message { attachments, ..outline.message? }, layout)))
+            Some((
+                uid,
+                (
+                    Message { headers: mime::headers(&raw), attachments, ..Message::default() },
+                    layout,
+                ),
+            ))
         };
         Ok(outlines.into_iter().filter_map(complete).collect())
     }

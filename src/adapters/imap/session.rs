@@ -278,3 +278,42 @@ fn verdict(frame: &[u8], after_tag: &[u8]) -> Verdict {
         appended,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+    use crate::tls;
+
+    #[tokio::test]
+    async fn an_idle_ends_by_itself_and_tells_of_its_start_and_of_news() {
+        let folder = tempfile::tempdir().unwrap();
+        let [cert, key] = ["cert", "key"].map(|name| folder.path().join(name));
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        std::fs::write(&cert, made.cert.pem()).unwrap();
+        std::fs::write(&key, made.signing_key.serialize_pem()).unwrap();
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("imaps://{}", listener.local_addr().unwrap()).parse().unwrap();
+        let server = async {
+            let acceptor = tokio_rustls::TlsAcceptor::from(tls::server(&cert, &key).unwrap());
+            let stream = acceptor.accept(listener.accept().await.unwrap().0).await.unwrap();
+            let mut lines = BufReader::new(stream).lines();
+            let news = "+ idling\r\n* OK Still here\r\n* 4 EXISTS\r\n";
+            for (command, reply) in [("h1 IDLE", news), ("DONE", "h1 OK\r\n")] {
+                assert_eq!(lines.next_line().await.unwrap().unwrap(), command);
+                lines.get_mut().write_all(reply.as_bytes()).await.unwrap();
+            }
+            lines
+        };
+        let changes = AtomicUsize::new(0);
+        let client = async {
+            let server = MailServer::new(url, tls::client(Some(&cert)).unwrap());
+            let stream = BufReader::new(server.connect().await.unwrap());
+            let mut session = Session { stream, capabilities: Vec::new(), commands: 0 };
+            session.idle(Duration::from_millis(20), || _ = changes.fetch_add(1, Relaxed)).await
+        };
+        tokio::join!(server, client).1.unwrap();
+        assert_eq!(changes.load(Relaxed), 2);
+    }
+}

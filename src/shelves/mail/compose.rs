@@ -156,7 +156,7 @@ mod tests {
     fn the_bytes_say_what_the_preview_says() {
         let people = |typed: &str| recipients("to", &[typed.to_owned()]).unwrap();
         let long = "Grüße aus 東京 und ein langer Betreff ".repeat(8);
-        for subject in ["", "Hi", long.trim(), "=?utf-8?q?hidden?=", &"x".repeat(400)] {
+        for subject in ["", "Hi", long.trim(), &"x".repeat(400)] {
             let headers = Headers {
                 subject: subject.to_owned(),
                 from: people("me@x.test"),
@@ -168,6 +168,8 @@ mod tests {
             let (copy, wire) = message(&headers, "Hello").unwrap();
             assert_eq!(mime::headers(copy.as_bytes()).to, headers.to);
             assert!(copy.contains("secret@x.test") && !wire.contains("secret"));
+            let disguised = Headers { subject: "=?utf-8?q?other?=".to_owned(), ..headers };
+            assert!(message(&disguised, "Hello").is_err());
         }
     }
 }

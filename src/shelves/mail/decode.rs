@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use jiff::{Timestamp, civil, tz::Offset};
 use mail_parser::decoders::charsets::map::charset_decoder;
-use quoted_printable::ParseMode;
+use mail_parser::decoders::quoted_printable::quoted_printable_decode_char;
 
 const LENIENT: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
@@ -26,8 +26,25 @@ pub(super) fn base64(encoded: &[u8]) -> Vec<u8> {
     encoded.split(|byte| *byte == b'=').flat_map(run).collect()
 }
 
+/// Keeps a stray `=` and raw 8-bit text, at which the libraries give up or drop bytes.
 pub(super) fn printable(encoded: &[u8]) -> Vec<u8> {
-    quoted_printable::decode(encoded, ParseMode::Robust).unwrap_or_else(|_| encoded.to_vec())
+    let mut pieces = encoded.strip_suffix(b"=").unwrap_or(encoded).split(|byte| *byte == b'=');
+    let mut bytes = pieces.next().unwrap_or_default().to_vec();
+    for piece in pieces {
+        let blanks = piece.iter().take_while(|byte| b" \t\r".contains(byte)).count();
+        if let [high, low, rest @ ..] = piece
+            && let Some(byte) = quoted_printable_decode_char(*high, *low)
+        {
+            bytes.push(byte);
+            bytes.extend(rest);
+        } else if let [b'\n', rest @ ..] = piece.split_at(blanks).1 {
+            bytes.extend(rest);
+        } else {
+            bytes.push(b'=');
+            bytes.extend(piece);
+        }
+    }
+    bytes
 }
 
 /// Without a known charset it is UTF-8 if it can be, and else Windows-1252.

@@ -98,6 +98,13 @@ pub enum Part {
 }
 
 impl Part {
+    /// A message of one part describes itself best. Servers ignore some of its Content- headers when
+    /// MIME-Version is missing.
+    pub fn under(self, headers: &[u8]) -> Self {
+        let Self::Leaf(Leaf { path, size, .. }) = self else { return self };
+        Self::Leaf(Leaf::new(path, size, &(decode::characters(headers, "") + "\r\n\r\n")))
+    }
+
     /// A group with nothing in it is how servers describe a message whose boundary never comes.
     pub fn is_hollow(&self) -> bool {
         let is_empty = |part: &Self| matches!(part, Self::Leaf(leaf) if leaf.size == 0);
@@ -153,7 +160,9 @@ impl Leaf {
 
     fn is_text(&self) -> bool {
         let plain = ["text/plain", "message/delivery-status"].contains(&self.media_type.as_str());
-        (plain || self.is_html()) && !self.is_attached
+        // Such a leaf's boundary never comes. What text it has is better than none.
+        let is_broken = self.media_type.starts_with("multipart/");
+        (plain || is_broken || self.is_html()) && !self.is_attached
     }
 
     /// The text of these contents, and whether it is all of it. Slow for large HTML.
@@ -268,16 +277,12 @@ pub fn message(raw: &[u8]) -> Message {
 
 fn structure(all: &[MessagePart], index: u32, depth: usize) -> Option<Part> {
     let part = all.get(index as usize).filter(|_| depth < MAX_DEPTH)?;
-    let mut leaf = Leaf { path: vec![part.offset_body, part.offset_end], ..Leaf::of(part) };
+    let leaf = Leaf { path: vec![part.offset_body, part.offset_end], ..Leaf::of(part) };
     if let PartType::Multipart(children) = &part.body {
         return Some(Part::Group {
             is_alternatives: leaf.media_type == "multipart/alternative",
             parts: children.iter().filter_map(|child| structure(all, *child, depth + 1)).collect(),
         });
-    }
-    // Its boundary never comes. What text it has is better than none.
-    if leaf.media_type.starts_with("multipart/") {
-        "text/plain".clone_into(&mut leaf.media_type);
     }
     Some(Part::Leaf(leaf))
 }
@@ -308,7 +313,7 @@ mod tests {
     #[test]
     fn a_flaw_in_the_encoding_does_not_lose_the_text() {
         let printable = "Content-Transfer-Encoding: quoted-printable";
-        assert_eq!(body(printable, b"caf=C3=A9 =? a=\r\nb"), "café =? ab");
+        assert_eq!(body(printable, "caf=C3=a9 =? a= \r\nb ü=".as_bytes()), "café =? ab ü");
         assert_eq!(body("Content-Transfer-Encoding: BASE64", b"aGVs\r\n!bG8="), "hello");
     }
 

@@ -3,7 +3,12 @@
 use cssparser::{ParseError, Parser, Token};
 use scraper::{ElementRef, Html, Selector};
 
+/// Far beyond real mail. They bound the time and memory that one element can cost.
 const MAX_SELECTOR: usize = 300;
+const MAX_PARENTHESES: usize = 2;
+const MAX_RULES: usize = 5000;
+const MAX_MATCHED: usize = 500;
+const MAX_VALUE: usize = 500;
 
 #[derive(Clone)]
 struct Declaration {
@@ -48,7 +53,9 @@ impl Sheet {
 
     pub(super) fn style_of(&self, element: ElementRef) -> Style {
         let rules = self.0.iter().filter(|rule| rule.selector.matches(&element));
-        let mut all: Vec<_> = rules.flat_map(|rule| rule.declarations.iter().cloned()).collect();
+        let strongest = rules.flat_map(|rule| rule.declarations.iter()).rev().take(MAX_MATCHED);
+        let mut all: Vec<_> = strongest.cloned().collect();
+        all.reverse();
         if let Some(inline) = element.attr("style") {
             all.extend(declarations(&mut Parser::new(inline)));
         }
@@ -84,12 +91,15 @@ impl Sheet {
             return;
         }
         let declarations: std::rc::Rc<[_]> = declarations(block).into();
+        let is_simple = |text: &&str| {
+            text.len() <= MAX_SELECTOR && text.matches('(').count() <= MAX_PARENTHESES
+        };
         let mut depth = 0;
         let selectors = prelude.split(|c| {
             depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
             c == ',' && depth == 0
         });
-        for text in selectors.filter(|text| text.len() <= MAX_SELECTOR) {
+        for text in selectors.filter(is_simple).take(MAX_RULES - self.0.len()) {
             if let Ok(selector) = Selector::parse(text) {
                 let specificity =
                     (text.matches('#').count(), text.matches(['.', '[', ':']).count());
@@ -114,8 +124,8 @@ fn declarations(css: &mut Parser) -> Vec<Declaration> {
         if let Some((property, value)) = text.split_once(':') {
             let (value, flag) = value.split_once('!').unwrap_or((value, ""));
             all.push(Declaration {
-                property: property.trim().to_owned(),
-                value: value.trim().to_owned(),
+                property: property.trim().chars().take(MAX_VALUE).collect(),
+                value: value.trim().chars().take(MAX_VALUE).collect(),
                 is_important: flag.trim() == "important",
             });
         }
