@@ -7,6 +7,9 @@ Starts the mail servers (ports from 18400 unless PIM_RIG_PORT is set), installs 
 peer into the rig's cache, prints a Markdown table and stops what it started.
 Hearthgate is $HEARTHGATE, else target/release/hearthgate under the working folder.
 
+The peer refuses to list a mailbox of more than 10,000 ("query_too_broad"), so it is asked for
+the last 7 days only. Hearthgate is given no such help.
+
 cold: the first list of a new process with no files of its own, Dovecot's index being built.
 warm: the same list again.   changed: the list that first shows a mail delivered just before.
 added: growth of the peak resident memory from before the first list.
@@ -35,6 +38,7 @@ from bench import CACHE, HEARTHGATE, HERE, Json, Rig, memory, table  # noqa: E40
 
 PEER, PEER_VERSION = "mcp-email-server", "1.13.3"
 PAGE = 20
+PEER_DAYS = 7
 SETTINGS = """
 state_dir = "{home}/state"
 [[agents]]
@@ -114,7 +118,8 @@ def launch(name: str, rig: Rig, home: str) -> tuple[list[str], dict[str, str], J
         "IMAP_PORT": rig["PIM_IMAP_TLS_PORT"],
     }
     env = {f"MCP_EMAIL_SERVER_{key}": value for key, value in account.items()} | {"SSL_CERT_FILE": rig["PIM_CA"]}
-    call = {"name": "list_emails_metadata", "arguments": {"account_name": "bench", "page_size": PAGE}}
+    since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - PEER_DAYS * 86400))
+    call = {"name": "list_emails_metadata", "arguments": {"account_name": "bench", "page_size": PAGE, "since": since}}
     return [str(venv / "bin" / PEER), "stdio"], env, call
 
 
