@@ -1,5 +1,6 @@
 """Every test gets a server of its own. All share one house, and arrange what they rely on."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,9 @@ from harness.broker import Island  # noqa: E402
 from harness.mail_fixtures import home, office, serve_mail  # noqa: E402, F401
 from harness.phone import Phone, phone  # noqa: E402
 from harness.pim import Pim, pim_servers  # noqa: E402
+
+# The public sample files keep their own licences, and are not part of the project.
+collect_ignore_glob = [] if os.environ.get("HEARTHGATE_CORPUS") else ["test_corpus_*.py"]
 
 
 @pytest.fixture(scope="session")
