@@ -131,7 +131,8 @@ impl Leaf {
         let headers = decode::words(headers, decode::as_word);
         let parsed = MessageParser::new().parse_headers(&headers);
         let described = parsed.as_ref().and_then(|parsed| parsed.parts.first()).map(Self::of);
-        Self { path, size, ..described.unwrap_or_default() }
+        let plain = || Self { media_type: "text/plain".to_owned(), ..Self::default() };
+        Self { path, size, ..described.unwrap_or_else(plain) }
     }
 
     fn of(part: &MessagePart) -> Self {
