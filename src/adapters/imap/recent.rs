@@ -26,7 +26,9 @@ const KEPT_GLANCES: usize = 400;
 
 /// What never changes about a message, by folder digest and UIDVALIDITY.
 #[derive(Default)]
-pub(super) struct Memory(Mutex<HashMap<(u32, u32), Arc<Mutex<Known>>>>);
+pub(super) struct Memory(Mutex<HashMap<(u32, u32), Shared>>);
+
+type Shared = Arc<Mutex<Known>>;
 
 #[derive(Default)]
 struct Known {
@@ -36,7 +38,7 @@ struct Known {
 
 impl Memory {
     /// What has grown too large starts afresh. A call that still uses it keeps its own.
-    fn of(&self, folder: u32, validity: u32) -> Arc<Mutex<Known>> {
+    fn of(&self, folder: u32, validity: u32) -> Shared {
         let mut folders = self.0.lock();
         folders.retain(|&(other, its_validity), known| {
             let known = known.lock();
