@@ -3,8 +3,12 @@
 use cssparser::{ParseError, Parser, Token};
 use scraper::{ElementRef, Html, Selector};
 
+/// Far beyond real mail. They bound the time and memory that one element can cost.
 const MAX_APPLYING: usize = 2000;
 const MAX_SELECTOR: usize = 300;
+const MAX_PARENTHESES: usize = 2;
+const MAX_RULES: usize = 5000;
+const MAX_VALUE: usize = 500;
 
 #[derive(Clone)]
 struct Declaration {
@@ -92,12 +96,15 @@ impl Sheet {
             return;
         }
         let declarations: std::rc::Rc<[_]> = declarations(block).into();
+        let is_simple = |text: &&str| {
+            text.len() <= MAX_SELECTOR && text.matches('(').count() <= MAX_PARENTHESES
+        };
         let mut depth = 0;
         let selectors = prelude.split(|c| {
             depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
             c == ',' && depth == 0
         });
-        for text in selectors.filter(|text| text.len() <= MAX_SELECTOR) {
+        for text in selectors.filter(is_simple).take(MAX_RULES - self.0.len()) {
             if let Ok(selector) = Selector::parse(text) {
                 let specificity =
                     (text.matches('#').count(), text.matches(['.', '[', ':']).count());
@@ -122,8 +129,8 @@ fn declarations(css: &mut Parser) -> Vec<Declaration> {
         if let Some((property, value)) = text.split_once(':') {
             let (value, flag) = value.split_once('!').unwrap_or((value, ""));
             all.push(Declaration {
-                property: property.trim().to_owned(),
-                value: value.trim().to_owned(),
+                property: property.trim().chars().take(MAX_VALUE).collect(),
+                value: value.trim().chars().take(MAX_VALUE).collect(),
                 is_important: flag.trim() == "important",
             });
         }
