@@ -62,7 +62,7 @@ pub async fn relay(
                 Some(_) => {}
                 None => {
                     link = None;
-                    memory.fail_all("Hearthgate restarted before it answered. For a write, call get_confirmation.", &mut output).await?;
+                    memory.fail_all("The session ended before the answer: Hearthgate restarted, or this agent was revoked. For a write, call get_confirmation.", &mut output).await?;
                 }
             },
             () = tokio::time::sleep(LAST_REPLIES), if !reading => break,
