@@ -140,9 +140,7 @@ def one_start(name: str, rig: Rig, calls: int) -> dict[str, float]:
         command, env, call = launch(name, rig, home)
         count = int(imap.select("INBOX", readonly=True)[1][0] or 0)
         pipe, none, env = subprocess.PIPE, subprocess.DEVNULL, {"HOME": home, **env}
-        with subprocess.Popen(
-            command, env=env, stdin=pipe, stdout=pipe, stderr=none, text=True
-        ) as server:
+        with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=none, text=True) as server:
 
             def listed() -> float:
                 answer, took = ask(server, "tools/call", call)
