@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use parking_lot::{Mutex, RwLock};
 
 use crate::access::Scope;
@@ -18,6 +19,11 @@ pub trait Channel: Send + Sync {
 
     /// Starts asking, without waiting. It is called again when the agent repeats its request.
     fn ask(&self, _proposal: &Arc<Proposal>) {}
+
+    /// Completes when `turn` knows all that happened before this agent's request came.
+    fn catch_up(&self, _scope: &Scope) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
 
     /// The spoken exchange that this request comes from, if this channel can take it over.
     fn turn(self: Arc<Self>, _scope: &Scope, _action: &Action) -> Option<Turn> {
@@ -80,7 +86,10 @@ impl Channels {
         self.all.write().clear();
     }
 
-    pub(super) fn turn(&self, scope: &Scope, action: &Action) -> Option<Turn> {
+    pub(super) async fn turn(&self, scope: &Scope, action: &Action) -> Option<Turn> {
+        let waits: Vec<_> =
+            self.all.read().iter().filter_map(|channel| channel.catch_up(scope)).collect();
+        futures::future::join_all(waits).await;
         self.all.read().iter().find_map(|channel| channel.clone().turn(scope, action))
     }
 

@@ -58,7 +58,7 @@ impl Writes {
     ) -> Result<Answer, Refusal> {
         let (_, places): (Vec<_>, Vec<_>) =
             self.channels.reachable(scope.caller().name(), &action).into_iter().unzip();
-        let turn = self.channels.turn(scope, &action);
+        let turn = self.channels.turn(scope, &action).await;
         let aloud = turn.as_ref().is_some_and(|turn| turn.can_approve);
         if places.is_empty() && !aloud && !(client_has_prompt && prompt::may_ask(scope, &action)) {
             let message = format!(

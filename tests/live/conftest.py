@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Gate, House, Serve  # noqa: E402
+from harness.calendars import made_collections  # noqa: E402
 from harness.broker import Island  # noqa: E402
 from harness.mail_fixtures import home, office, serve_mail  # noqa: E402, F401
 from harness.phone import Phone, phone  # noqa: E402
@@ -29,6 +30,15 @@ def house() -> House:
 def pim() -> Iterator[Pim]:
     with pim_servers() as servers:
         yield servers
+
+
+@pytest.fixture(autouse=True)
+def remove_calendars() -> Iterator[None]:
+    """Other tests count on each user having one calendar."""
+    yield
+    while made_collections:
+        made = made_collections.pop()
+        made.pim.dav(made.user, made.server).delete(made.path)
 
 
 @pytest.fixture

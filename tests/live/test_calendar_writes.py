@@ -91,7 +91,9 @@ def test_an_event_is_created_changed_and_deleted(home: Home) -> None:
     (stored,) = home.calendar.events()
     assert (brief(stored.start), stored["LOCATION"], stored.get("DESCRIPTION")) == ("08-02 16:00", "Garden", None)
     # The id from before the move still finds it.
-    assert home.gate.agent().call("get_event", id=event)["attendees"][0]["name"] == "Doe; J: ^"
+    assert home.gate.agent().call("get_event", id=event)["attendees"][0]["address"] == "j@example.test"
+    # The preview showed only the address, so no name of the agent's choosing goes out.
+    assert "CN" not in stored["ATTENDEE"].params
     home.write("update_event", id=event, all_day=True, remove_attendees=["j@example.test"])
     assert home.calendar.agenda() == ["08-02 Tea"]
     assert "ATTENDEE" not in home.calendar.events()[0]

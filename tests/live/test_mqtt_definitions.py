@@ -109,6 +109,12 @@ def test_an_echo_is_no_proof_through_home_assistant(house: House, tmp_path: Path
         announce(devices, lamp, "light", f"{lamp.address}_light_zigbee2mqtt", schema="json")
         eventually(lambda: house.state("light.echo_lamp") is not None)
         house.expose("light.echo_lamp", True)
+
+        def heard() -> str | None:  # Home Assistant subscribes a moment after it adds the lamp
+            devices.publish(f"zigbee2mqtt/{lamp.name}", {"state": "OFF"})
+            return house.state("light.echo_lamp")
+
+        eventually(heard, "off")
         gate = gate_for(tmp_path, {"url": house.broker_url}, house)
         with gate.serving():
             gate.wait_until_live()

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
 use tokio::time::{Instant, timeout_at};
@@ -34,6 +35,7 @@ const HEAD_START: Duration = Duration::from_secs(2);
 const STILL_THERE: Duration = Duration::from_secs(15 * 60);
 /// A write that another channel approved is about to run, unless its token is never redeemed.
 const TIME_TO_REDEEM: Duration = Duration::from_secs(2);
+const CATCH_UP: Duration = Duration::from_secs(1);
 
 type Proposals = Vec<Arc<Proposal>>;
 
@@ -84,6 +86,15 @@ impl Channel for Voice {
     /// Nobody is asked in a room that did not speak.
     fn place(&self, _agent: &str, _action: &Action) -> Option<String> {
         None
+    }
+
+    /// A tool call can overtake the event that says which satellite is at work. A pong cannot.
+    fn catch_up(&self, scope: &Scope) -> Option<BoxFuture<'static, ()>> {
+        let session =
+            self.hub.session().ok().filter(|_| !scope.settings().satellites.0.is_empty())?;
+        Some(Box::pin(async move {
+            let _ = session.socket.ask_within::<IgnoredAny>(CATCH_UP, Request::Ping).await;
+        }))
     }
 
     fn turn(self: Arc<Self>, scope: &Scope, action: &Action) -> Option<Turn> {

@@ -94,6 +94,9 @@ def brief(when: date | str) -> str:
     return f"{when.astimezone(ZoneInfo(ZONE)):%m-%d %H:%M}" if isinstance(when, datetime) else f"{when:%m-%d}"
 
 
+made_collections: list["Collection"] = []
+
+
 class Collection:
     """A new, empty calendar on a real server."""
 
@@ -104,6 +107,7 @@ class Collection:
         self.http = pim.dav(user, server)
         self.http.request("PROPFIND", f"/{user}/", headers={"Depth": "0"})  # Xandikos makes the user now
         self.http.request("MKCALENDAR", self.path).raise_for_status()
+        made_collections.append(self)
 
     def account(self, name: str = "home", realm: str = "family") -> Json:
         """Found from the server's bare address."""
