@@ -83,7 +83,7 @@ def test_a_setting_with_no_state_topic_is_not_waited_for(island: Island) -> None
         assert "does not report that setting" in receipt["results"][0]["note"]
 
 
-def test_a_definition_that_does_not_come_again_is_not_exposed(island: Island, house: House) -> None:
+def test_a_definition_that_does_not_come_again_is_reported_and_kept(island: Island, house: House) -> None:
     for key in ("kept_pump", "lost_pump"):
         island.discover("switch", key, switch(key))
     gate = island.serve(house=house)
@@ -96,8 +96,6 @@ def test_a_definition_that_does_not_come_again_is_not_exposed(island: Island, ho
         listed = gate.agent().call("list_devices", limit=50000)["devices"]
         return {device["id"] for device in listed if device["id"].startswith("switch.mqtt_")}
 
-    eventually(pumps, {"switch.mqtt_kept_pump"})
-    island.discover("switch", "lost_pump", switch("lost_pump"))
     eventually(pumps, {"switch.mqtt_kept_pump", "switch.mqtt_lost_pump"})
 
 

@@ -154,7 +154,7 @@ impl Registry {
     /// The definition at `origin` is on the broker.
     pub fn confirm(&mut self, origin: &str) {
         for id in self.origins.get(origin).into_iter().flatten() {
-            self.dirty.extend(self.doubted.take(id));
+            self.doubted.remove(id);
         }
     }
 
@@ -164,7 +164,6 @@ impl Registry {
         for (origin, ids) in &self.origins {
             if ids.iter().any(|id| self.doubted.contains(id)) {
                 self.problems.note(origin, "it is no longer on the broker, and may be out of date");
-                self.dirty.extend(ids.iter().cloned());
             }
         }
     }
@@ -209,10 +208,8 @@ impl Registry {
         }
     }
 
-    /// One that cannot be told from Home Assistant's entry for it is left to that entry. So is one
-    /// that Home Assistant may have dropped, and with it the owner's choice to hide it.
+    /// One that cannot be told from Home Assistant's entry for it is left to that entry.
     fn identified(&self, mut device: Device) -> Device {
-        device.exposed &= !(self.has_hub && self.doubted.contains(&device.id));
         let Some(keys) = device.identity.as_mut().map(|it| &mut it.entities) else { return device };
         keys.retain(|key| self.claimants.get(key).is_some_and(|all| all.len() == 1));
         for key in keys.iter_mut() {
