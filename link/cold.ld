@@ -4,14 +4,17 @@ SECTIONS {
     .text.cold : {
         *(.text.*zbus* .text.*zvariant* .text.*secret_service* .text.*num_bigint* .text.*keyring*)
         *(.text.*mqtt* .text.*minijinja*)
-        *(.text.*3hue* .text.*..hue..* .text.*hyper*client* .text.*http_client*)
+        *(.text.*3hue* .text.*5hyper6client* .text.*http_client*)
         *(.text.*calendar* .text.*caldav* .text.*4ical* .text.*quick_xml* .text.*windows_timezones*)
-        *(.text.*4mail* .text.*..mail..* .text.*mail_parser* .text.*imap* .text.*smtp* .text.*lettre*)
+        *(.text.*4mail* .text.*mail_parser* .text.*imap* .text.*smtp* .text.*lettre*)
         *(.text.*html5ever* .text.*markup5ever* .text.*cssparser* .text.*selectors* .text.*scraper*)
+        *(.text.*7shelves* .text.*8accounts* .text.*13event_changes* .text.*6events* .text.*4site*)
+        *(.text.*5voice* .text.*6speech* .text.*6phones* .text.*12notification* .text.*9household* .text.*8bypasses*)
+        *(.text.*4demo* .text.*6doctor* .text.*3cli4init* .text.*5relay* .text.*11comfy_table* .text.*crossterm*)
         *(.text.*rustls* .text.*webpki*)
-        *(.text.*5panel* .text.*..panel..* .text.*askama* .text.*3csv*)
+        *(.text.*5panel* .text.*askama* .text.*3csv*)
         *(.text.*addon* .text.*supervisor*)
         *(.text.*gimli* .text.*addr2line* .text.*backtrace* .text.*rustc_demangle*)
-        *(.text.*core..fmt..Debug* .text.unlikely.*)
+        *(.text.*3fmt5Debug* .text.unlikely.*)
     }
 } INSERT AFTER .text;
