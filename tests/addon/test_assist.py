@@ -65,11 +65,12 @@ def test_home_assistant_follows_a_rotation(assist: Assist, addon: Addon) -> None
     assert ping(old) == 401
     eventually(assist.reads_the_house, seconds=PATIENCE)
 
-    addon.act("stop")
-    addon.run("agent", "rotate", "assist")
-    addon.start()
-    eventually(assist.reads_the_house, seconds=PATIENCE)
-    assert (assist.entries(), assist.offers()) == (["loaded"], [])
+    for _ in range(8):  # at each start, the new offer races the reload of the tools
+        addon.act("stop")
+        addon.run("agent", "rotate", "assist")
+        addon.start()
+        eventually(assist.reads_the_house, seconds=PATIENCE)
+    eventually(lambda: (assist.entries(), assist.offers()), (["loaded"], []), seconds=PATIENCE)
 
 
 def test_a_revoked_agent_stays_revoked_until_it_is_rotated(assist: Assist, addon: Addon) -> None:

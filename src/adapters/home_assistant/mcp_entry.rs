@@ -22,10 +22,19 @@ impl McpEntry {
 impl HomeAssistant {
     /// Makes it read Hearthgate's tools again. While it is down, this waits.
     pub async fn reload_tools(&self) {
+        self.reload_entries(|_| true).await;
+    }
+
+    /// An entry that was refused while it loaded is never tried again, even at a new address.
+    pub async fn reload_if_refused(&self) {
+        self.reload_entries(|entry| entry.state == "setup_error").await;
+    }
+
+    async fn reload_entries(&self, due: fn(&Integration) -> bool) {
         let mut ended = Weak::new();
         loop {
             let session = self.next_session(ended).await;
-            match reload(&session).await {
+            match reload(&session, due).await {
                 Ok(()) => return,
                 Err(error @ (Error::Rejected(_) | Error::Unexpected(_) | Error::Silent)) => {
                     let why = sentence(&error);
@@ -39,11 +48,11 @@ impl HomeAssistant {
     }
 }
 
-async fn reload(session: &Session) -> Result<(), Error> {
+async fn reload(session: &Session, due: fn(&Integration) -> bool) -> Result<(), Error> {
     let mut entries: Vec<Integration> =
         session.socket.ask(Request::Integrations { domain: "mcp" }).await?;
     // It keeps an entry's address to itself, but takes the title from the server's name.
-    entries.retain(|entry| entry.title.to_lowercase().contains("hearthgate"));
+    entries.retain(|entry| entry.title.to_lowercase().contains("hearthgate") && due(entry));
     for entry in entries {
         let call = ServiceCall::reload(&McpEntry(entry.entry_id));
         session.socket.ask::<IgnoredAny>(Request::CallService(call)).await?;

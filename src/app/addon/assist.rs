@@ -19,6 +19,8 @@ const AGENT: &str = "assist";
 const VAULT_ENTRY: &str = "agent assist";
 const OFFER_ID: &str = "addon.offer";
 const AFTER_FAILURE: Duration = Duration::from_secs(60);
+/// Nothing says when the Supervisor has passed an offer on.
+const SECONDS_BETWEEN_CHECKS: [u64; 4] = [1, 4, 15, 60];
 
 pub(super) struct Offer {
     pub app: Arc<App>,
@@ -32,14 +34,27 @@ impl Offer {
         loop {
             let latest = || tokens.borrow().clone();
             match self.renew(supervisor, latest).await {
-                Ok(()) if changes.changed().await.is_ok() => {}
-                Ok(()) => return,
+                Ok(()) => tokio::select! {
+                    changed = changes.changed() => if changed.is_err() { return },
+                    () = self.see_it_taken_up() => {}
+                },
                 Err(error) => {
                     tracing::warn!("the offer to connect Assist is not up to date: {error}");
                     let _ = tokio::time::timeout(AFTER_FAILURE, changes.changed()).await;
                 }
             }
         }
+    }
+
+    /// Home Assistant may have tried the old address just before it heard of this one. Never ends.
+    async fn see_it_taken_up(&self) {
+        if let Some(hub) = &self.app.hub {
+            for seconds in SECONDS_BETWEEN_CHECKS {
+                tokio::time::sleep(Duration::from_secs(seconds)).await;
+                hub.reload_if_refused().await;
+            }
+        }
+        std::future::pending().await
     }
 
     /// The Supervisor ignores an offer that it has already.
