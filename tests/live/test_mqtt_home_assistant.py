@@ -85,6 +85,10 @@ def published_counts(devices: Client) -> list[Json]:
 
 def test_hearthgate_is_a_device_in_home_assistant(house: House, tmp_path: Path) -> None:
     pending, failing = "sensor.hearthgate_pending_approvals", "sensor.hearthgate_failing_connections"
+    # Each state folder is a device of its own, and an earlier test's may hold these ids.
+    for taken in {pending, failing} & house.states().keys():
+        house.command("config/entity_registry/remove", entity_id=taken)
+    eventually(lambda: (house.state(pending), house.state(failing)), (None, None))
     gate = gate_for(tmp_path, {"url": house.broker_url}, house, grants=[pending, failing])
     with devices_of(house) as devices:
         with gate.serving():
