@@ -39,6 +39,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("migrations/02_feeds.sql")),
     M::up(include_str!("migrations/03_write_parts.sql")),
     M::up(include_str!("migrations/04_clock.sql")),
+    M::up(include_str!("migrations/05_writes_by_time.sql")),
 ];
 
 const FILE: &str = "hearthgate.sqlite3";

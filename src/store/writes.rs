@@ -101,8 +101,10 @@ impl Tx<'_> {
     ) -> Result<Vec<(WriteRow, i64)>, StoreError> {
         let sql = format!(
             "SELECT {COLUMNS}, coalesce(parts ->> 'began', changed_at) AS began FROM writes
-             WHERE token_hash IS NOT NULL AND agent = ? AND changed_at + skew >= ?
-             ORDER BY began + skew DESC, seq DESC LIMIT ?"
+             WHERE seq IN (SELECT seq FROM writes
+                 WHERE token_hash IS NOT NULL AND agent = ? AND changed_at + skew >= ?
+                 ORDER BY changed_at + skew DESC, seq DESC LIMIT ?)
+             ORDER BY began + skew DESC, seq DESC"
         );
         let params = (agent, self.1.ago(within), limit);
         self.rows(&sql, params, |row| Ok((write_row(row)?, row.get("began")?)))
@@ -125,8 +127,9 @@ impl Tx<'_> {
         keeps: impl Fn(&WriteRow) -> bool,
     ) -> Result<Vec<WriteRow>, StoreError> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM writes
-             WHERE sameness IS NOT NULL AND agent = ? AND changed_at + skew >= ? ORDER BY seq"
+            "SELECT {COLUMNS} FROM writes WHERE seq IN (SELECT seq FROM writes
+                 WHERE sameness IS NOT NULL AND agent = ? AND changed_at + skew >= ?)
+             ORDER BY seq"
         );
         let mut kept = Vec::new();
         self.rows(&sql, (agent, self.1.ago(within)), |row| {
