@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tracing_subscriber::layer::{Context, Layer};
 
-use crate::model::Code;
+use crate::model::{Code, wire_name};
 
 /// In seconds: from a read of the mirror to a slow provider.
 pub const BUCKETS: [f64; 6] = [0.001, 0.01, 0.1, 1.0, 10.0, f64::INFINITY];
@@ -29,10 +29,18 @@ pub struct Counts {
 #[derive(Clone, Default)]
 pub struct Calls {
     /// `None` is an answer, and a code is a refusal.
-    pub outcomes: Vec<(Option<Code>, u64)>,
+    outcomes: Vec<(Option<Code>, u64)>,
     pub seconds: f64,
     /// Each call is in the first of [`BUCKETS`] that holds it.
     pub by_time: [u64; BUCKETS.len()],
+}
+
+impl Calls {
+    /// As metrics and diagnostics name them.
+    pub fn by_outcome(&self) -> impl Iterator<Item = (String, u64)> {
+        let name = |code: &Option<Code>| code.as_ref().map_or("ok".into(), wire_name);
+        self.outcomes.iter().map(move |(code, count)| (name(code), *count))
+    }
 }
 
 pub fn counts() -> Counts {

@@ -10,7 +10,6 @@ use super::App;
 use crate::config::Config;
 use crate::home::Health;
 use crate::meters;
-use crate::model::wire_name;
 
 /// What does not change while it runs.
 pub(super) fn shape(config: &Config) -> Value {
@@ -59,16 +58,8 @@ impl App {
             json!({ "realms": it.realms, "owner": it.owner, "token": person.has_token(), "ha_user": it.ha_user.is_some(), "phone": it.phone.is_some() })
         });
         let calls = counts.calls.into_iter().map(|(tool, calls)| {
-            let named = calls
-                .outcomes
-                .into_iter()
-                .map(|(code, count)| (code.map_or("ok".into(), |it| wire_name(&it)), count));
-            (
-                tool,
-                Value::from_iter(
-                    named.chain([("milliseconds".into(), (calls.seconds * 1e3) as u64)]),
-                ),
-            )
+            let time = ("milliseconds".into(), (calls.seconds * 1e3) as u64);
+            (tool, Value::from_iter(calls.by_outcome().chain([time])))
         });
         let audit = match self.audit.verify().await {
             Ok(verdict) if verdict.fault.is_none() => "whole",

@@ -50,15 +50,8 @@ impl Collector for Gate {
         let bare =
             |value: Option<u64>| value.into_iter().map(|value| (Vec::new(), value)).collect();
         let calls = counts.calls.iter().flat_map(|(&tool, calls)| {
-            calls.outcomes.iter().map(move |(outcome, count)| {
-                (
-                    vec![
-                        ("tool", tool.into()),
-                        ("outcome", outcome.map_or("ok".into(), |code| wire_name(&code))),
-                    ],
-                    *count,
-                )
-            })
+            let labels = move |outcome| vec![("tool", tool.into()), ("outcome", outcome)];
+            calls.by_outcome().map(move |(outcome, count)| (labels(outcome), count))
         });
         let events =
             counts.events.iter().map(|(event, &count)| (vec![("event", event.clone())], count));
