@@ -202,8 +202,22 @@ impl Leaf {
         let own = is_unlabelled.then(|| meta_charset(bytes)).flatten();
         let text = decode::characters(bytes, own.as_ref().unwrap_or(&self.charset));
         let (text, is_whole) = if self.is_html() { html::text(&text) } else { (text, true) };
-        (text::visible(&text).trim_end().to_owned(), is_whole)
+        (without_trailing_blanks(&text::visible(&text)), is_whole)
     }
+
+    /// About what it comes to once decoded. Base64 has 76 digits to a line, and four for three bytes.
+    fn decoded_size(&self) -> u32 {
+        match self.encoding.as_str() {
+            "base64" => self.size / 78 * 57 + self.size % 78 / 4 * 3,
+            _ => self.size,
+        }
+    }
+}
+
+/// Relays and editors add them to lines. Only that of a signature's mark means something.
+fn without_trailing_blanks(text: &str) -> String {
+    let lines = text.trim_end().lines().map(|it| if it == "-- " { it } else { it.trim_end() });
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// What HTML says of itself.
@@ -243,11 +257,7 @@ impl Layout {
                     self.attachments.push(Attachment {
                         name: leaf.name.clone(),
                         media_type: leaf.media_type.clone(),
-                        bytes: if leaf.encoding == "base64" {
-                            (u64::from(leaf.size) * 57 / 78) as u32
-                        } else {
-                            leaf.size
-                        },
+                        bytes: leaf.decoded_size(),
                     });
                 }
                 self.texts.extend(is_body.then_some(leaf));
@@ -371,6 +381,18 @@ mod tests {
     fn a_blank_plain_version_gives_way_to_the_html() {
         let parts = b"--b\r\n\r\n \r\n--b\r\nContent-Type: text/html\r\n\r\n<p>Hi</p>\r\n--b--\r\n";
         assert_eq!(body("Content-Type: multipart/alternative; boundary=b", parts), "Hi");
+    }
+
+    #[test]
+    fn blanks_at_the_ends_of_lines_change_nothing() {
+        let clean = "Content-Type: multipart/mixed; boundary=b\n\n--b\n\nHi\n\n  Bye\n--b\n\
+                     Content-Type: image/png\nContent-Transfer-Encoding: base64\n\nQUJD\n--b--\n";
+        for end in ["\n", "\r\n", " \n", " \r\n"] {
+            let raw = clean.replace('\n', end).replace(&end.repeat(2), &format!("{end}\r\n"));
+            let read = message(raw.as_bytes());
+            assert_eq!((&*read.body, read.attachments[0].bytes), ("Hi\n\n  Bye", 3), "{end:?}");
+        }
+        assert_eq!(body("Subject: x", b"Bye \r\n-- \r\nAnn"), "Bye\n-- \nAnn");
     }
 
     #[test]
