@@ -83,7 +83,7 @@ def command_line(command: list[str]) -> Call:
     return call
 
 
-def panel(address: str) -> Callable[[str], bytes]:
+def panel(address: str, token: str = TOKENS["APPROVER"]) -> Callable[[str], bytes]:
     """Signs in, and gives what fetches a page."""
     web = Web(address, "")
     web.headers = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -96,5 +96,5 @@ def panel(address: str) -> Callable[[str], bytes]:
 
     csrf = re.search(rb'name="csrf" value="([^"]+)"', visit("/sign-in"))
     assert csrf
-    visit("/sign-in", b"csrf=%s&token=%s" % (csrf[1], TOKENS["APPROVER"].encode()))
+    visit("/sign-in", b"csrf=%s&token=%s" % (csrf[1], token.encode()))
     return visit

@@ -38,11 +38,13 @@ sys.dont_write_bytecode = True
 
 from bench import AGENT_TOKEN, APPROVER_TOKEN, HEARTHGATE, HERE, PORT, Json, Lamp, Rig, memory, rig_up, table  # noqa: E402
 from bench_mail import pim_up  # noqa: E402
+from interfaces import panel  # noqa: E402
 
 ROUNDS = 12
 WORKING_SHARE = 2 / 3
 SETTLING = 6  # seconds; counted refusals are saved within 5
 MOST_GROWTH = 0.05
+PAGES = ("/", "/devices", "/devices?q=lamp", "/audit", "/accounts", "/connections")
 QUIETLY: Json = {"check": True, "stdout": subprocess.DEVNULL}
 SETTINGS = """
 state_dir = "state"
@@ -162,6 +164,14 @@ class Work:
         with ask(PORT, "/mcp", f"wrong-{next(self.numbers)}", rpc("ping")) as response:
             assert response.status == 401
 
+    def pages(self) -> None:
+        """Each visit signs in anew, as often as is allowed, and never out."""
+        visit = panel(f"127.0.0.1:{PORT}", APPROVER_TOKEN)
+        assert all(b"Audit log" in visit(page) for page in PAGES * 10)
+
+    def briefings(self) -> None:
+        assert all(source["error"] is None for source in call("cap_today_briefing")["sources"])
+
     def commands(self) -> None:
         subprocess.run([*self.command, "call", "list_devices", '{"area": "Room 0000"}', "--agent=soak"], **QUIETLY)
 
@@ -188,7 +198,7 @@ def disk_marks(pid: int, folder: pathlib.Path) -> tuple[int, Json]:
 def soak(work: Work, pid: int, folder: pathlib.Path, seconds: float) -> list[Json]:
     idle: dict[Callable[[], None], float] = {work.device_reads: 0.01, work.house_changes: 0.1}
     busy = idle | {work.device_writes: 0.1, work.calendar: 0.3, work.mail: 0.3}
-    busy |= {work.streams: 0.05, work.mistakes: 0.1, work.commands: 1}
+    busy |= {work.streams: 0.05, work.mistakes: 0.1, work.commands: 1, work.pages: 7, work.briefings: 2}
     rows, began = [], time.monotonic()
     for _ in range(ROUNDS):
         work.run(busy, seconds / ROUNDS * WORKING_SHARE - SETTLING / 2)
