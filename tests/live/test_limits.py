@@ -188,8 +188,9 @@ def test_accounts(tmp_path: Path) -> None:
         (lambda n: {"agents": [{"name": "a" * n, "scopes": ["home"]}]}, 64),
         (lambda n: {"accounts": [ACCOUNT | {"name": "a" * n}]}, 64),
         (lambda n: {"mqtt": {"url": "mqtt://127.0.0.1", "zigbee2mqtt": [f"z{it}" for it in range(n)]}}, 8),
+        (lambda n: {"templates": [{"name": "all", "actions": [switch(f"L{it}", "on") for it in range(n)]}]}, 20),
     ],
-    ids=["device_seconds", "account_seconds", "max_scan_pages", "agent", "account", "zigbee2mqtt"],
+    ids=["device_seconds", "account_seconds", "max_scan_pages", "agent", "account", "zigbee2mqtt", "steps"],
 )
 def test_a_setting(tmp_path: Path, settings: Callable[[int], Json], most: int) -> None:
     gate = Gate(tmp_path)

@@ -15,7 +15,7 @@ from cloud.contacts import People
 from cloud.server import Cloud
 from harness import Gate, Json, eventually
 from harness.broker import Island, problems
-from harness.caps import MIB, within
+from harness.caps import MIB, padded, within
 from harness.cloud import account_settings
 from harness.household import household
 from harness.task_lists import serving
@@ -107,11 +107,6 @@ def test_contacts_and_a_reply_from_the_cloud(tmp_path: Path) -> None:
             last, over = (gate.agent().call("search_contacts", text=f"member {it}") for it in (9998, 10_499))
         assert (len(last["contacts"]), over["contacts"], over["complete"]) == (1, [], False)
         assert "10000" in over["warnings"][0].replace(",", "")
-
-
-def padded(size: int, **fields: Any) -> str:
-    text = json.dumps(fields)
-    return text[:-1] + " " * (size - len(text)) + "}"
 
 
 def test_mqtt_messages(island: Island) -> None:

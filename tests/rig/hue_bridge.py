@@ -73,6 +73,8 @@ class Bridge:
         self.faults: list[int | str] = []
         self.puts: list[Json] = []
         self.seen: Counter[str] = Counter()
+        # The list of all resources is padded to so many bytes.
+        self.list_size = 0
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self.admit], client_max_size=64 << 20)
@@ -138,6 +140,9 @@ class Bridge:
 
     async def on_get(self, request: web.Request) -> web.Response:
         found = self.addressed(request)
+        if self.list_size and not request.match_info:
+            text = json.dumps({"errors": [], "data": found})
+            return web.Response(body=text.encode().ljust(self.list_size), content_type="application/json")
         return answer(200, found) if found or "id" not in request.match_info else answer(404, [], "Not Found")
 
     async def on_put(self, request: web.Request) -> web.Response:
@@ -202,6 +207,12 @@ class Bridge:
             case "add":
                 self.model.resources[given["id"]] = given
                 self.model.news.append(("add", given))
+            case "hold":  # with no event
+                self.model.resources |= {each["id"]: each for each in given}
+            case "pad":
+                self.list_size = given
+            case "new_id":
+                self.id = f"001788fffe{secrets.token_hex(3)}"
             case "delete":
                 self.model.news.append(("delete", {"id": given, "type": self.model.resources.pop(given)["type"]}))
             case "doubt":

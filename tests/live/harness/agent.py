@@ -3,11 +3,19 @@
 import json
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import batched
+from operator import itemgetter
 from typing import Any
 
 import httpx2
 
 from .wait import Json
+
+
+def rpc(number: int, method: str, /, **params: Any) -> Json:
+    return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
 
 
 class Agent(ABC):
@@ -24,6 +32,14 @@ class Agent(ABC):
         refused, answer = self._answer(tool, arguments)
         assert refused, answer
         return dict(answer["error"])
+
+    def call_many(self, tool: str, each: Iterable[Json]) -> list[Json]:
+        """The answers, refusals too, of one call after the other."""
+        return [self._answer(tool, arguments)[1] for arguments in each]
+
+    def call_at_once(self, tool: str, each: list[Json]) -> list[Json]:
+        with ThreadPoolExecutor(len(each)) as pool:
+            return list(pool.map(lambda arguments: self._answer(tool, arguments)[1], each))
 
     def _answer(self, tool: str, arguments: Json) -> tuple[bool, Json]:
         result = self.call_tool(tool, arguments)
@@ -75,7 +91,16 @@ class HttpAgent(Agent):
         self.headers = {**headers, "Accept": "application/json, text/event-stream"}
 
     def call_tool(self, tool: str, arguments: Json) -> Json:
-        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+        request = rpc(1, "tools/call", name=tool, arguments=arguments)
         reply = self.http.post("/mcp", json=request, headers=self.headers).raise_for_status().json()
         assert "result" in reply, reply
         return dict(reply["result"])
+
+    def call_many(self, tool: str, each: Iterable[Json]) -> list[Json]:
+        """A POST carries as many calls as it may."""
+        answers = []
+        for some in batched(enumerate(each), 32, strict=False):
+            calls = [rpc(number, "tools/call", name=tool, arguments=arguments) for number, arguments in some]
+            replies = self.http.post("/mcp", json=calls, headers=self.headers).raise_for_status().json()
+            answers += [json.loads(it["result"]["content"][0]["text"]) for it in sorted(replies, key=itemgetter("id"))]
+        return answers

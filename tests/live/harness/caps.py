@@ -1,17 +1,16 @@
-"""A server under a cap on memory, with the most that it used and the work that it did."""
+"""Bounds on the most memory that a server used, and on the work that it did."""
 
+import json
 import os
 import re
-import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from .gate import Gate
 
-MIB = 1 << 20
-# Of writable memory, thread stacks included. Past it an allocation fails, and that ends the server.
-CAP = 768 * MIB
+KIB, MIB = 1 << 10, 1 << 20
 
 
 def _peak(gate: Gate) -> int:
@@ -26,7 +25,6 @@ def _work(gate: Gate) -> float:
 @contextmanager
 def within(gate: Gate, *, mebibytes: int, seconds: float) -> Iterator[None]:
     """How far its memory may grow, and its processor time, which a busy machine does not stretch."""
-    resource.prlimit(gate.process.pid, resource.RLIMIT_DATA, (CAP, CAP))
     Path(f"/proc/{gate.process.pid}/clear_refs").write_text("5")
     peak, work = _peak(gate), _work(gate)
     yield
@@ -34,3 +32,9 @@ def within(gate: Gate, *, mebibytes: int, seconds: float) -> Iterator[None]:
     print(f"grew by {grown} MiB in {took:.2f} s")
     assert grown <= mebibytes
     assert took <= seconds
+
+
+def padded(size: int, /, **fields: Any) -> str:
+    """A JSON object of exactly this many bytes."""
+    text = json.dumps(fields)
+    return text[:-1] + " " * (size - len(text)) + "}"

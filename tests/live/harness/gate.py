@@ -16,6 +16,8 @@ from .agent import Agent, HttpAgent
 from .wait import Json, eventually
 
 BINARY = Path(os.environ.get("HEARTHGATE") or Path(__file__).resolve().parents[3] / "target/debug/hearthgate")
+# Of writable memory, thread stacks included. Past it an allocation fails, and that ends the server.
+MEMORY_CAP = 768 << 20
 
 
 class Gate:
@@ -28,6 +30,7 @@ class Gate:
         self.command = [str(BINARY.resolve()), "--config", str(self.settings_file)]
         self.tokens: dict[str, str] = {}
         self.url = ""
+        self.headers: dict[str, str] = {}
         self.crashed: subprocess.Popen[bytes] | None = None
         # Nothing leads to the files or the credential store of whoever runs the tests.
         self.env = {
@@ -63,16 +66,15 @@ class Gate:
     @contextmanager
     def serving(self) -> Iterator[None]:
         with self.log_file.open("w") as log:
-            process = subprocess.Popen(
-                [*self.command, "serve"], env=self.env, cwd=self.folder, stdin=subprocess.DEVNULL, stderr=log
-            )
+            capped = ["prlimit", f"--data={MEMORY_CAP}", *self.command, "serve"]
+            process = subprocess.Popen(capped, env=self.env, cwd=self.folder, stdin=subprocess.DEVNULL, stderr=log)
         self.process = process
         try:
             eventually(lambda: "listening on http" in self.log() or process.poll() is not None)
             listening = re.search(r"listening on (https?://[\d.]+:\d+)", self.log())
             assert listening, "the server did not start"
             self.url = listening[1]
-            with httpx2.Client(base_url=self.url, timeout=60) as self.http:
+            with httpx2.Client(base_url=self.url, headers=self.headers, timeout=60) as self.http:
                 yield
         finally:
             process.terminate()

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from email.message import EmailMessage
 from pathlib import Path
@@ -45,6 +45,20 @@ def household(folder: Path, accounts: list[Json], **settings: Any) -> Gate:
         }
     )
     return gate
+
+
+def demo_household(folder: Path, entities: Iterable[Json] = (), **settings: Any) -> Gate:
+    """With 300 lamps, these further entities, and the made-up account "ours"."""
+    lamps = [{"entity_id": f"light.l{n}", "name": f"Lamp {n}", "area": f"Room {n}"} for n in range(300)]
+    (folder / "house.json").write_text(json.dumps({"entities": [*lamps, *entities]}))
+    account = {"name": "ours", "provider": "demo", "realm": "family", "address": "us@example.test"}
+    shelves = ["calendar", "mail", "tasks", "contacts", "docs"]
+    return household(folder, [account | {"shelves": shelves}], demo={"home": "house.json"}, **settings)
+
+
+def dim(number: int) -> Json:
+    """Arguments of `toggle_device` in that house, which differ for each number."""
+    return {"name": f"light.l{number // 100}", "brightness": number % 100 + 1}
 
 
 def unique(word: str) -> str:

@@ -29,6 +29,9 @@ class Line:
         self.sprung.clear()
         self._needles, self._at_reply = list(needles), reply
 
+    def connections(self) -> int:
+        return len(self._ends) // 2
+
     def cut(self) -> None:
         """End every connection, drop what is held, and take no new one."""
         self._change(is_cut=True)

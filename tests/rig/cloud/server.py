@@ -47,6 +47,7 @@ class Cloud:
         self.token_requests: list[Request] = []
         # Seconds added to every reply.
         self.delay = 0.0
+        self.most_at_once = 0
         self.lock = threading.RLock()
         self._troubles: list[Trouble] = []
         self._in_flight: Counter[tuple[str, str]] = Counter()
@@ -94,6 +95,7 @@ class Cloud:
             grant = self.sign_in.access.get(request.headers.get("Authorization", "").removeprefix("Bearer "))
             lane = (grant.client, grant.user) if grant and request.is_graph else ("", str(id(request)))
             self._in_flight[lane] += 1
+            self.most_at_once = max(self.most_at_once, self._in_flight.total())
             is_crowded = self._in_flight[lane] > GRAPH_IN_FLIGHT
         time.sleep(self.delay)
         with self.lock:
