@@ -86,6 +86,9 @@ pub enum Gist {
         was: Option<(String, Span)>,
         place: Option<String>,
         extent: Extent,
+        is_past: bool,
+        /// A series is moved whose other occurrences may fall at another hour here.
+        is_in_other_zone: bool,
         /// Everyone who will be mailed.
         guests: Vec<String>,
         /// Titles. That of an event known only as busy time is empty.
@@ -127,6 +130,12 @@ pub enum Span {
 impl Errand {
     pub fn shelf(&self) -> Shelf {
         self.change.described().shelf()
+    }
+
+    /// Whether it is bound to fail once the other has run, though both are wanted.
+    pub fn must_follow(&self, other: &Self) -> bool {
+        matches!((&self.change, &other.change), (Change::Event(own), Change::Event(theirs))
+            if self.account == other.account && own.is_other_gap_in(theirs))
     }
 
     pub fn preview(&self, reader: Reader) -> Preview {

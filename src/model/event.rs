@@ -1,6 +1,7 @@
 //! One occurrence of a calendar event.
 
-use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use jiff::civil::{Date, DateTime};
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde::Serialize;
 
 use super::{Span, local_time};
@@ -30,6 +31,18 @@ pub struct Event {
     pub details: Details,
     /// The series' RRULE.
     pub rule: Option<String>,
+    #[serde(skip)]
+    pub series: Option<Box<Pattern>>,
+}
+
+/// What a series says of itself, whatever was changed of one occurrence.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pattern {
+    pub title: String,
+    /// On its own clock.
+    pub start: DateTime,
+    /// With its name. `None` for dates and floating times.
+    pub zone: Option<(String, TimeZone)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -65,6 +78,20 @@ pub struct Guest {
     /// Such as "accepted".
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reply: Option<String>,
+}
+
+impl Event {
+    /// The zone that its series repeats in, unless that keeps the `viewer`'s time for the next year.
+    pub fn other_zone(&self, viewer: &TimeZone) -> Option<&str> {
+        let start = match self.when {
+            When::Days { start, .. } => viewer.to_timestamp(start.into()).ok()?,
+            When::Times { start, .. } => start,
+        };
+        let (name, zone) = self.series.as_ref()?.zone.as_ref()?;
+        let week = |nth: i64| start.checked_add(SignedDuration::from_hours(nth * 7 * 24)).ok();
+        let differs = |at| zone.to_offset(at) != viewer.to_offset(at);
+        (0..53).filter_map(week).any(differs).then_some(name)
+    }
 }
 
 impl When {
@@ -110,11 +137,14 @@ impl When {
 impl Details {
     /// Whether it keeps the calendar's `owner` from doing something else.
     pub fn is_busy(&self, owner: Option<&str>) -> bool {
-        let declined = |guest: &Guest| {
+        !self.cancelled && !self.free && !self.is_declined_by(owner)
+    }
+
+    pub fn is_declined_by(&self, owner: Option<&str>) -> bool {
+        self.attendees.iter().any(|guest| {
             guest.reply.as_deref() == Some("declined")
                 && owner.is_some_and(|owner| guest.address.eq_ignore_ascii_case(owner))
-        };
-        !self.cancelled && !self.free && !self.attendees.iter().any(declined)
+        })
     }
 
     /// Roughly the bytes that it takes in memory.

@@ -1,6 +1,6 @@
 //! A write to a calendar, and that write in words.
 
-use jiff::tz::TimeZone;
+use jiff::{civil::Date, tz::TimeZone};
 use serde::Serialize;
 
 use super::{Deed, Described, Event, Extent, Gist, Preview, Shelf, When, text};
@@ -23,6 +23,10 @@ pub struct EventChange {
     pub after: Option<Event>,
     /// The rule before and after, in words.
     pub repeats: (Option<String>, Option<String>),
+    /// Where more than one occurrence is meant. The named one may have a title of its own.
+    pub series_title: Option<String>,
+    /// The day of the proposal, if it gives the event a start that has passed.
+    pub is_past_on: Option<Date>,
     pub clashes: Vec<Clash>,
     pub mailed: Vec<String>,
     /// Whole sentences.
@@ -59,9 +63,22 @@ impl EventChange {
         }
     }
 
+    /// Of what is added, changed or deleted, as it was called before.
+    fn title(&self) -> &str {
+        let own = self.before.as_ref().or(self.after.as_ref()).map(|it| &it.details.title);
+        self.series_title.as_ref().or(own).map_or("", |title| title)
+    }
+
+    /// Whether both delete single occurrences of a series that takes one change at a time.
+    pub fn is_other_gap_in(&self, other: &Self) -> bool {
+        let gap = |it: &Self| {
+            it.before.as_ref()?.slot.filter(|_| it.after.is_none() && it.extent == Extent::One)
+        };
+        gap(self).zip(gap(other)).is_some_and(|(a, b)| a != b) && self.alters() == other.alters()
+    }
+
     fn headline(&self) -> String {
-        let event = self.before.as_ref().or(self.after.as_ref());
-        let title = text::quoted(event.map_or("", |event| &event.details.title));
+        let title = text::quoted(self.title());
         let it = match self.extent {
             _ if self.before.as_ref().is_none_or(|event| event.slot.is_none()) => title,
             Extent::One => format!("this one occurrence of {title}"),
@@ -98,11 +115,12 @@ impl EventChange {
             event.when.in_words(&self.zone) + if event.when.is_all_day() { "" } else { &zone }
         };
         let whole = |event: &Event, repeats| {
-            let title = &event.details.title;
+            let (title, own) = (self.title(), &event.details.title);
             // The headline cuts a long title.
-            let title = (title.chars().count() > 80).then(|| ("Title", title.clone()));
+            let long = (title.chars().count() > 80).then(|| ("Title", title.to_owned()));
+            let own = (own != title).then(|| ("This occurrence", text::quoted(own)));
             let facts = Self::facts(event, repeats).into_iter().filter(|(_, it)| !it.is_empty());
-            title.into_iter().chain([("When", when(event))]).chain(facts).collect()
+            long.into_iter().chain(own).chain([("When", when(event))]).chain(facts).collect()
         };
         match (&self.before, &self.after) {
             (Some(before), Some(after)) => {
@@ -154,10 +172,18 @@ impl Described for EventChange {
         });
         let more = self.clashes.len().saturating_sub(CLASHES_NAMED);
         let more = (more > 0).then(|| format!("It has {more} more clashes."));
+        let past = self.is_past_on.map(|today| {
+            today.strftime("This starts in the past. Today is %a %-d %b %Y.").to_string()
+        });
         Preview {
             headline: self.headline(),
             fields: self.fields(),
-            warnings: self.cautions.iter().cloned().chain(named).chain(more).collect(),
+            warnings: past
+                .into_iter()
+                .chain(self.cautions.clone())
+                .chain(named)
+                .chain(more)
+                .collect(),
             body: self.new_notes().cloned(),
         }
     }
@@ -168,7 +194,8 @@ impl Described for EventChange {
 
     fn sameness(&self) -> String {
         let after = self.after.as_ref().map(|event| (event.when, &event.details, &event.rule));
-        serde_json::json!([self.calendar, self.extent, self.before, after]).to_string()
+        serde_json::json!([self.calendar, self.extent, self.before, after, self.repeats.1])
+            .to_string()
     }
 
     /// A series that is edited as text is one thing: each change needs the version before it.
@@ -197,14 +224,19 @@ impl Described for EventChange {
             }
             (None, deed) => deed == Deed::Delete || event.rule.is_none(),
         };
+        let renamed = was.filter(|was| was.details.title != event.details.title);
+        let moves_series =
+            self.extent != Extent::One && was.is_some_and(|it| it.when != event.when);
         (is_sayable && self.new_notes().is_none() && self.cautions.is_empty()).then(|| {
             Gist::Event {
                 deed: self.deed(),
-                title: event.details.title.clone(),
+                title: renamed.map_or(self.title(), |_| &event.details.title).to_owned(),
                 span: event.when.span(&self.zone),
-                was: was.map(|was| (was.details.title.clone(), was.when.span(&self.zone))),
+                was: was.map(|was| (self.title().to_owned(), was.when.span(&self.zone))),
                 place: Some(event.details.location.clone()).filter(|place| !place.is_empty()),
                 extent: self.extent,
+                is_past: self.is_past_on.is_some(),
+                is_in_other_zone: moves_series && event.other_zone(&self.zone).is_some(),
                 guests: self.mailed.clone(),
                 clashes: self
                     .clashes

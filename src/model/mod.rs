@@ -32,7 +32,7 @@ pub use device::{
 };
 pub use edit::{Edit, Phrase};
 pub use errand::{Change, Deed, Described, Errand, Extent, Gist, Preview, Span};
-pub use event::{Details, Event, Guest, Provenance, When};
+pub use event::{Details, Event, Guest, Pattern, Provenance, When};
 pub use event_change::{Clash, EventChange, Upload};
 pub use identity::Identity;
 pub use preview::Reader;

@@ -9,6 +9,7 @@ use crate::model::{Code, Refusal, text};
 
 const MAX_TEXT: usize = 1024;
 const MAX_ITEMS: usize = 32;
+const ZONED: &str = " A time in another zone is written as 2027-03-14T09:30[Asia/Tokyo].";
 
 /// Other names by which arguments are commonly sent.
 const SYNONYMS: &[(&str, &str)] = &[
@@ -92,8 +93,10 @@ pub(super) fn property<'a>(
                 known if known.is_empty() => "none".to_owned(),
                 known => known,
             };
+            let has_start = properties.is_some_and(|it| it.contains_key("start"));
+            let hint = if has_start && typed.to_lowercase().ends_with("zone") { ZONED } else { "" };
             Refusal::invalid(format!(
-                "This tool has no argument {}. It takes {known}.",
+                "This tool has no argument {}. It takes {known}.{hint}",
                 text::quoted(typed)
             ))
         },
@@ -207,6 +210,9 @@ fn as_text(key: &str, item: Value) -> Result<String, Refusal> {
             Err(Refusal::invalid(format!("{key} is longer than {MAX_TEXT} bytes.")))
         }
         Value::Number(number) => Ok(number.to_string()),
+        _ if matches!(key, "start" | "end") => {
+            Err(Refusal::invalid(format!("{key} must be text.{ZONED}")))
+        }
         _ => Err(Refusal::invalid(format!("{key} must be text."))),
     }
 }

@@ -10,7 +10,7 @@ use super::{Arguments, Kind, Tool, arguments, schema};
 use crate::access::{Allowed, Need};
 use crate::model::{Errand, Extent, Guest, Level, Refusal, Shelf, text};
 use crate::shelves::Desk;
-use crate::shelves::calendar::{self, Moment, Request, ical::Changes};
+use crate::shelves::calendar::{self, Request, Timing, ical::Changes};
 
 const NEED: Need = Need::Shelf(Shelf::Calendar, Level::Write);
 
@@ -46,12 +46,12 @@ pub(super) static DELETE: Tool = Tool {
 
 #[derive(Deserialize, JsonSchema)]
 struct Create {
-    /// Needed if there are several
+    /// If there are several
     account: Option<String>,
     calendar: Option<String>,
     #[schemars(length(max = 500))]
     title: String,
-    /// 2027-03-14T09:30 (local), or a date for all day
+    /// 2027-03-14T09:30 (local, or add [Asia/Tokyo]), or a date for all day
     start: String,
     #[serde(flatten)]
     fields: Fields,
@@ -99,7 +99,7 @@ struct Fields {
     location: Option<String>,
     #[schemars(length(max = 10_000))]
     notes: Option<String>,
-    /// Mail addresses to add; they may get an invitation
+    /// Mail addresses to add; they may be mailed
     #[schemars(length(max = 50))]
     #[serde(default)]
     attendees: Vec<String>,
@@ -129,9 +129,7 @@ impl Fields {
         title: Option<String>,
         start: Option<String>,
     ) -> Result<Request, Refusal> {
-        let time = |name, typed: Option<String>| {
-            typed.map(|it| Moment::parse(name, &it, &desk.zone)).transpose()
-        };
+        let times = (start.as_deref(), self.end.as_deref());
         let line = |raw: String| text::one_line(&raw).trim().to_owned();
         let lines = |raw: String| raw.trim().replace("\r\n", "\n").replace('\r', "\n");
         let title = title.map(line);
@@ -154,12 +152,7 @@ impl Fields {
             invite: guests(&self.attendees)?,
             ..Changes::default()
         };
-        Ok(Request {
-            changes,
-            start: time("start", start)?,
-            end: time("end", self.end)?,
-            all_day: self.all_day,
-        })
+        Ok(Request { changes, timing: Timing::parse(times, self.all_day, &desk.zone)? })
     }
 }
 

@@ -147,6 +147,8 @@ struct Named<'a> {
     cancelled: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     recurring: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    declined: bool,
 }
 
 #[derive(Serialize)]
@@ -157,6 +159,8 @@ struct Whole<'a> {
     organizer: Option<&'a Guest>,
     attendees: &'a [Guest],
     recurrence: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recurrence_zone: Option<&'a str>,
     reminder_minutes: &'a [i64],
     free: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -181,6 +185,7 @@ impl<'a> Row<'a> {
             location: text::clip(&details.location, most),
             cancelled: details.cancelled,
             recurring,
+            declined: details.is_declined_by(open.calendar.owner.as_deref()),
         });
         let ((start, end), busy) = (when.shown(zone), named.is_none());
         Self { named, account: open.grant.name(), start, end, all_day: when.is_all_day(), busy }
@@ -191,8 +196,15 @@ impl Range {
     /// Without an `end`, a day is read alone and a time begins a week, unless `days` says otherwise.
     async fn read(&self, desk: &Desk, default: &str, days: Option<i16>) -> Result<Agenda, Refusal> {
         let start = Typed::parse("start", self.start.as_deref().unwrap_or(default), &desk.zone)?;
-        let end =
-            self.end.as_deref().map(|end| Typed::parse("end", end, &desk.zone)).transpose()?;
+        let read_end = |typed| {
+            Typed::parse("end", typed, &desk.zone).map(|end| {
+                match calendar::is_bare_weekday(typed) {
+                    true => end.first_after(start.instant(&desk.zone), &desk.zone),
+                    false => end,
+                }
+            })
+        };
+        let end = self.end.as_deref().map(read_end).transpose()?;
         let is_one_day = self.start.is_some() && matches!(start, Typed::Day(_));
         let window = calendar::window(
             start,
@@ -283,6 +295,7 @@ async fn get(desk: Desk, arguments: Arguments) -> Result<String, Refusal> {
         organizer: details.organizer.as_deref(),
         attendees: &details.attendees,
         recurrence: event.rule.as_deref(),
+        recurrence_zone: event.other_zone(&desk.zone).map(|it| text::clip(it, LISTED_CHARS)),
         reminder_minutes: &details.reminders,
         free: details.free,
         warnings: unread.into_iter().chain(cut_off).collect(),
@@ -301,11 +314,19 @@ async fn free(desk: Desk, arguments: Arguments) -> Result<String, Refusal> {
         weekdays_only: asked.weekdays_only.unwrap_or(false),
         ignore_all_day: asked.ignore_all_day.unwrap_or(false),
     };
-    let agenda = asked.range.read(&desk, "now", None).await?;
+    let now = Timestamp::now().as_second();
+    let mut agenda = asked.range.read(&desk, "now", None).await?;
+    let has_passed = agenda.window.end <= now;
+    if !has_passed {
+        agenda.window.start = agenda.window.start.max(now);
+    }
     let read = (agenda.window, agenda.fetched_at);
     let (mut free, mut gaps) = agenda.expand(move |it| calendar::free_time(it, &hours)).await?;
     if gaps.incomplete {
         gaps.warnings.push("Some of this time may not be free.".into());
+    }
+    if has_passed {
+        gaps.warnings.push(format!("This time has passed. {}", calendar::today_is(&desk.zone)));
     }
     free.retain(|span| after.is_none_or(|after| span.start >= after.start));
     let limit = asked.range.limit.unwrap_or(DEFAULT_LIMIT);

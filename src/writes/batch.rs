@@ -59,8 +59,8 @@ impl Writes {
 /// Why the two cannot be in one batch, as the end of a sentence.
 fn clash(one: &Part, other: &Part) -> Option<&'static str> {
     const SAME: &str = "do the same. Leave one out.";
-    const SAME_THING: &str = "change the same thing, or the same series of events. Make one step \
-                              of them, or propose the second once the first is done.";
+    const SAME_THING: &str = "change the same thing, or the same series of events. Propose the \
+                              second once the first is done.";
     match (one, other) {
         (Part::Home(one), Part::Home(other)) => {
             let skips =

@@ -84,11 +84,16 @@ def test_anyone_in_the_room_may_add_an_event_but_not_change_it(start: Start) -> 
     assert voice.hear() == "Done."
 
     (made,) = voice.gate.agent("voice").call("list_events", text=title, **EVENING)["events"]
+    voice.request(tool("create_event", title=title, start="2021-06-04"))
+    assert voice.question() == f"That starts in the past. Add to the calendar: {title}, all day on Friday 4 June 2021?"
+    voice.say("yes")
+    assert voice.hear() == "Done."
+
     invitation = tool("create_event", title="Party", attendees=["friend@example.test"], **EVENING)
     for step in (tool("delete_event", id=made["id"]), invitation):
         voice.request(step)
         assert voice.hear() == ON_PHONE.format("the calendar change")
-    assert voice.statuses() == ["done", "pending", "pending"]
+    assert voice.statuses() == ["done", "done", "pending", "pending"]
 
 
 def test_work_is_spoken_of_only_in_a_room_named_for_it(pim: Pim, start: Start, phones: list[Phone]) -> None:

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use jiff::{Timestamp, civil::Date};
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use secrecy::ExposeSecret;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -13,9 +13,9 @@ use super::socket::Error;
 use super::{HomeAssistant, NAME, sentence, wire};
 use crate::adapters::site::{Ask, Site, network, unusable};
 use crate::confirm::Confirmed;
-use crate::model::{Details, Errand, Extent, When};
+use crate::model::{Code, Details, Errand, EventChange, Extent, Refusal, When};
 use crate::shelves::Fault;
-use crate::shelves::calendar::ical::{DAY, Series, Window};
+use crate::shelves::calendar::ical::{Budget, DAY, Rule, Series, Window};
 use crate::shelves::calendar::{Calendar, CalendarSource, Editing, Miss, Reading, change_of};
 
 const MAX_ANSWER: usize = 32 << 20;
@@ -98,6 +98,38 @@ impl EntityCalendar {
             .map_err(|_| unusable(&format!("{NAME}'s answer is not as expected")))
     }
 
+    /// Refuses what Home Assistant would refuse or do by half, and names a series by its own title.
+    async fn check(&self, change: &mut EventChange) -> Result<(), Fault> {
+        let refuse = |message: String| Err(Refusal::new(Code::Unsupported, message).into());
+        let span = |when| Window::of(when, &change.zone);
+        if change.after.as_ref().map(|it| span(it.when)).is_some_and(|it| it.start == it.end) {
+            return refuse("In this calendar an event must end after it starts.".into());
+        }
+        let Some(named) = change.before.as_ref().filter(|_| change.extent != Extent::One) else {
+            return Ok(());
+        };
+        let near = span(named.when).widened(366 * DAY);
+        let reading = self.read("", near).await?;
+        let own = reading.series.iter().filter(|it| *it.uid == named.uid);
+        let own = own.flat_map(|it| it.occurrences(near, &change.zone, &mut Budget::default()));
+        for it in own.flatten().map(|it| it.to_event()) {
+            // An occurrence that was changed is an event of its own, without the rule.
+            let is_later =
+                it.resource >= named.resource || span(it.when).start >= span(named.when).start;
+            if it.rule.is_none() && is_later && change.extent == Extent::Following {
+                return refuse(format!(
+                    "{NAME} would leave some behind, because the occurrence of {} was changed on \
+                     its own. Delete that one first, with applies_to this.",
+                    it.when.in_words(&change.zone)
+                ));
+            } else if it.rule.is_some() && named.rule.is_none() && change.repeats.0.is_none() {
+                change.repeats.0 = Rule::in_words(&it, &change.zone);
+                change.series_title = Some(it.details.title);
+            }
+        }
+        Ok(())
+    }
+
     async fn send(&self, write: Confirmed<Errand>) -> Result<(), Miss> {
         let change = change_of(write.action()).map_err(|refusal| Miss::NotSent(refusal.into()))?;
         let mut fields = serde_json::Map::new();
@@ -111,7 +143,8 @@ impl EntityCalendar {
             }
         }
         if let Some(after) = &change.after {
-            let ((start, end), new) = (after.when.shown(&change.zone), &after.details);
+            // It wants one offset for both, also across a clock change.
+            let ((start, end), new) = (after.when.shown(&TimeZone::UTC), &after.details);
             let old =
                 change.before.as_ref().map(|before| before.details.clone()).unwrap_or_default();
             let texts = [
@@ -195,6 +228,10 @@ impl CalendarSource for EntityCalendar {
                 fetched_at,
             })
         })
+    }
+
+    fn vet<'a>(&'a self, change: &'a mut EventChange) -> BoxFuture<'a, Result<(), Fault>> {
+        Box::pin(self.check(change))
     }
 
     fn apply(&self, write: Confirmed<Errand>) -> BoxFuture<'_, Result<(), Miss>> {

@@ -68,7 +68,7 @@ impl<'a> Edit<'a> {
         let old = &was.outline;
         let edit = Self::new(Some(&old.master), &was.master.raw, &wanted.master, viewer);
         let is_rule_changed = old.rules != wanted.rules
-            || wanted.repeats() && edit.moves
+            || wanted.repeats() && (edit.moves || old.master.zone != wanted.master.zone)
             || revived(old, wanted).any(|slot| was.exception(slot).is_none());
         Self {
             // An event that begins to repeat is given a zone to repeat in.

@@ -92,6 +92,12 @@ impl Book {
                 same.also_asked_by(call.digest);
                 return Ok(Placed::Waiting(same.clone()));
             }
+            let mut waiting = own.iter().flat_map(|open| open.action.errands());
+            if waiting.any(|earlier| action.errands().any(|it| it.must_follow(earlier))) {
+                let message = "Another deletion in this series is waiting, and a series takes one \
+                               change at a time. Propose this once that one is decided.";
+                return Err(Refusal::new(Code::Conflict, message));
+            }
             book.has_room(&scope, in_all, own.len())?;
             let lifetime = book.lifetime(&action);
             let proposal = Arc::new(Proposal::new(scope.caller().clone(), action, call, lifetime));

@@ -29,6 +29,7 @@ impl Found {
             let stored = open.grant.original(&open.calendar.key, &event.resource).await?;
             let series = parsed(stored.as_ref().map_or("", |it| &it.text), "");
             event.rule = series.first().and_then(|it| it.rule.as_deref()).map(Into::into);
+            event.series = series.first().and_then(|it| it.pattern());
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ mod preferred;
 mod records;
 mod source;
 mod times;
+mod timing;
 mod wording;
 
 use std::sync::Arc;
@@ -32,8 +33,9 @@ pub use records::{Record, record};
 pub use source::{
     Calendar, CalendarSource, Doubt, Editing, FRESH, Miss, Original, Reading, change_of,
 };
-pub use times::{Moment, Typed, window};
-pub use wording::clock;
+pub use times::{Moment, Typed, today_is, window};
+pub use timing::Timing;
+pub use wording::{clock, is_bare_weekday};
 
 /// The calendars of one account.
 pub struct Calendars {

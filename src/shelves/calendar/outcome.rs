@@ -32,8 +32,8 @@ impl Calendars {
         change: &EventChange,
     ) -> Result<Vec<String>, Refusal> {
         let conflict = || {
-            let message = "The event was changed elsewhere after this was proposed, so nothing was written. \
-                           Read it again, and propose afresh.";
+            let message = "The event or its series was changed after this was proposed, elsewhere or by \
+                           another write, so nothing was written. Read it again, and propose afresh.";
             Refusal::new(Code::Conflict, message)
         };
         for upload in &change.uploads {

@@ -1,35 +1,37 @@
 //! From what an agent asks for to the exact change that a person is asked about.
 
+mod destination;
 mod undo;
 
 use std::sync::Arc;
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 use super::agenda::{self, Agenda, Open, all_in};
 use super::finding::{self, Found, no_such_event};
 use super::ical::{self, Author, Changes, DAY, Occurrence, Rule, Series, Window, Zones};
-use super::{Calendars, Editing, Moment, Original, ids, preferred, times};
+use super::{Calendars, Editing, Original, Timing, ids, preferred};
 use crate::access::Allowed;
 use crate::crypto;
 use crate::model::{
     Change, Clash, Code, Details, Errand, Event, EventChange, Extent, Level, Realms, Refusal,
-    Upload, text,
+    Upload, When, text,
 };
 use crate::shelves::Desk;
+use destination::destination;
 pub use undo::undo;
 
 /// How far a series is followed to look for clashes.
 const CLASH_DAYS: i64 = 90;
 /// How far the first occurrence of a new rule may lie from the event that was named.
 const NEAR: i64 = 9 * 366 * DAY;
+/// An event may begin this long ago and still be meant for now.
+const JUST_NOW: i64 = 300;
 
 pub struct Request {
-    /// Its `when` is worked out from the three below.
+    /// Its `when` and `zone` are worked out from the timing.
     pub changes: Changes,
-    pub start: Option<Moment>,
-    pub end: Option<Moment>,
-    pub all_day: Option<bool>,
+    pub timing: Timing,
 }
 
 /// A change as it is being put together.
@@ -47,10 +49,18 @@ pub async fn create(
     (account, calendar): (Option<&str>, Option<&str>),
     request: Request,
 ) -> Result<Allowed<Errand>, Refusal> {
-    let Request { mut changes, start, end, all_day } = request;
-    let when = times::when((start, end, all_day), None, &desk.zone)?;
+    let Request { mut changes, timing } = request;
+    let when = timing.when(None, &desk.zone)?;
     let mut plan = Plan::new(desk, destination(desk, account, calendar).await?, None, Extent::One)?;
     preferred::address_guests(desk, &plan.open, &mut changes)?;
+    match timing.zone.filter(|_| changes.rule.is_some() && !when.is_all_day()) {
+        zone if plan.open.calendar.editing == Editing::Text => changes.zone = zone,
+        Some(zone) if zone != desk.zone => plan.change.cautions.push(format!(
+            "This calendar repeats it by its own clock, not by that of {}.",
+            zone.iana_name().unwrap_or_default()
+        )),
+        _ => {}
+    }
     let text = ical::create(&changes, when, &plan.author())?;
     let resource = format!("{}.ics", plan.new_uid);
     plan.result = parsed(&text, &resource);
@@ -71,12 +81,13 @@ pub async fn update(
     extent: Extent,
     request: Request,
 ) -> Result<Allowed<Errand>, Refusal> {
-    let Request { mut changes, start, end, all_day } = request;
+    let Request { mut changes, timing } = request;
     let (mut plan, before, original) = Plan::for_event(desk, id, extent).await?;
     preferred::address_guests(desk, &plan.open, &mut changes)?;
     let extent = plan.change.extent;
-    let when = times::when((start, end, all_day), Some(before.when), &desk.zone)?;
-    changes.when = Some(when).filter(|when| *when != before.when);
+    let when = timing.when(Some(before.when), &desk.zone)?;
+    changes.zone = timing.zone.filter(|_| extent != Extent::One || changes.rule.is_some());
+    changes.when = Some(when).filter(|when| *when != before.when || changes.zone.is_some());
     changes
         .rule
         .take_if(|rule| rule.eq_ignore_ascii_case(before.rule.as_deref().unwrap_or_default()));
@@ -164,49 +175,16 @@ pub async fn delete(desk: &Desk, id: &str, extent: Extent) -> Result<Allowed<Err
     plan.finish(false).await
 }
 
-/// The named calendar, the remembered one, the account's default, or the only one that can be written to.
-async fn destination(
-    desk: &Desk,
-    account: Option<&str>,
-    name: Option<&str>,
-) -> Result<Open, Refusal> {
-    let account = account.or_else(|| preferred::account(desk).filter(|_| name.is_none()));
-    let grant = desk.account::<Calendars>(account, Level::Write)?;
-    let mut open = Open::all(&grant).await?;
-    if open.is_empty() {
-        let message = format!("{} has no calendar for this agent.", grant.name());
-        return Err(Refusal::new(Code::NotFound, message));
-    }
-    if let Some(name) = name {
-        if !open.iter().any(|it| it.goes_by(name)) {
-            return Err(agenda::no_such_calendar(name, open.iter()));
-        }
-        open.retain(|it| it.goes_by(name));
-    }
-    let mut prefer = |wanted: &dyn Fn(&Open) -> bool| {
-        if open.iter().any(wanted) {
-            open.retain(wanted);
-        }
+/// Today, if the change gives an event a start that has passed.
+fn is_past_on(change: &EventChange, now: Timestamp) -> Option<Date> {
+    let (zone, new) = (&change.zone, change.after.as_ref()?);
+    let start = |it: &Event| Window::of(it.when, zone).start;
+    let today = zone.to_datetime(now).date();
+    let is_past = match new.when {
+        When::Days { start, .. } => start < today,
+        When::Times { .. } => start(new) < now.as_second() - JUST_NOW,
     };
-    prefer(&preferred::is_writable);
-    prefer(&|it| preferred::is_default(desk, it));
-    prefer(&|it| {
-        grant.account.settings.default_calendar.as_ref().is_some_and(|name| it.goes_by(name))
-    });
-    prefer(&|it| name.is_none() && it.calendar.is_default);
-    <[Open; 1]>::try_from(open).map(|[only]| only).map_err(|several| {
-        let names =
-            several.iter().filter(|it| it.shows_details()).map(|it| match &it.calendar.names[..] {
-                [name, path, ..] if several.iter().filter(|it| it.goes_by(name)).count() > 1 => {
-                    text::quoted(path)
-                }
-                _ => text::quoted(it.name().unwrap_or_default()),
-            });
-        Refusal::new(
-            Code::Ambiguous,
-            format!("Give calendar. {} has {}.", grant.name(), text::listed(names)),
-        )
-    })
+    (is_past && change.before.as_ref().map(start) != Some(start(new))).then_some(today)
 }
 
 fn plain_fields_only(changes: &Changes) -> Result<(), Refusal> {
@@ -252,6 +230,8 @@ impl<'a> Plan<'a> {
             before,
             after: None,
             repeats: (None, None),
+            series_title: None,
+            is_past_on: None,
             clashes: Vec::new(),
             mailed: Vec::new(),
             cautions: Vec::new(),
@@ -335,9 +315,18 @@ impl<'a> Plan<'a> {
     async fn finish(mut self, may_clash: bool) -> Result<Allowed<Errand>, Refusal> {
         self.note_people();
         let (zone, change) = (&self.desk.zone, &mut self.change);
-        let words =
-            |event: &Option<Event>| Some(Rule::in_words(event.as_ref()?.rule.as_ref()?, zone));
-        change.repeats = (words(&change.before), words(&change.after));
+        let words = |event: &Option<Event>| Rule::in_words(event.as_ref()?, zone);
+        // An occurrence that is moved without its series at hand is no guide to the rule's days.
+        let ruling = match (&change.before, &change.after) {
+            (Some(_), Some(_)) if change.uploads.is_empty() => &change.before,
+            _ => &change.after,
+        };
+        change.repeats = (words(&change.before), words(ruling));
+        let named = change.before.as_ref().or(change.after.as_ref());
+        let series =
+            named.and_then(|it| it.series.as_ref()).filter(|_| change.extent != Extent::One);
+        change.series_title = series.map(|it| it.title.clone());
+        change.is_past_on = is_past_on(change, Timestamp::now());
         let grant = &self.open.grant;
         if let (None, Some(new), [_, ..]) = (&change.before, &change.after, &change.uploads[..]) {
             change.id = id_of(grant, &change.calendar, new, zone);

@@ -5,9 +5,9 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ToSpan, ZonedDateTime};
 
-use super::ical::Window;
+use super::ical::{DAY, Window};
 use super::wording::{self, Facing};
-use crate::model::{Code, Refusal, When, text};
+use crate::model::{Code, Refusal, local_time, text};
 
 const MAX_YEARS: i16 = 5;
 
@@ -17,6 +17,8 @@ pub enum Typed {
     /// Without an offset, so in the household's zone.
     Local(DateTime),
     Instant(Timestamp),
+    /// With an offset or a zone: as it was written, and the moment that this is.
+    Placed(DateTime, Timestamp),
 }
 
 /// As [`Typed`], or a time of day whose day follows from what stands beside it.
@@ -50,17 +52,27 @@ impl Moment {
     }
 }
 
-/// It gives the date, from which a model can work out what it meant.
+/// For a refusal: from this a model can work out what it meant.
+pub fn today_is(zone: &TimeZone) -> String {
+    zone.to_datetime(Timestamp::now()).strftime("Today is %A %Y-%m-%d.").to_string()
+}
+
 fn unreadable(name: &str, forms: &str, typed: &str, zone: &TimeZone) -> Refusal {
-    let today = zone.to_datetime(Timestamp::now()).strftime("%A %Y-%m-%d");
-    let typed = text::quoted(typed);
-    Refusal::invalid(format!("{name} must be {forms}, not {typed}. Today is {today}."))
+    let (typed, today) = (text::quoted(typed), today_is(zone));
+    Refusal::invalid(format!("{name} must be {forms}, not {typed}. {today}"))
+}
+
+pub(super) fn out_of_order(rule: &str, span: Window, zone: &TimeZone) -> Refusal {
+    let (start, end) = span.timestamps();
+    let (start, end) = (local_time(start, zone), local_time(end, zone));
+    Refusal::invalid(format!("{rule} start was read as {start}, and end as {end}."))
 }
 
 impl Typed {
     pub fn parse(name: &str, typed: &str, zone: &TimeZone) -> Result<Self, Refusal> {
         Self::read(typed, Timestamp::now(), zone, Facing::Ahead).ok_or_else(|| {
-            let forms = "a date such as 2027-03-14 or a time such as 2027-03-14T09:30";
+            let forms = "a date such as 2027-03-14 or a time such as 2027-03-14T09:30 (in another \
+                         zone, 2027-03-14T09:30[Asia/Tokyo])";
             unreadable(name, forms, typed, zone)
         })
     }
@@ -79,18 +91,43 @@ impl Typed {
         let Some(time) = pieces.time() else { return Some(Self::Day(pieces.date())) };
         let local = pieces.date().at(time.hour(), time.minute(), time.second(), 0);
         Some(match (pieces.to_numeric_offset(), pieces.time_zone_annotation()) {
-            (Some(offset), _) => Self::Instant(offset.to_timestamp(local).ok()?),
-            (None, Some(_)) => Self::Instant(typed.parse::<ZonedDateTime>().ok()?.timestamp()),
+            (Some(offset), _) => Self::Placed(local, offset.to_timestamp(local).ok()?),
+            (None, Some(_)) => {
+                Self::Placed(local, typed.parse::<ZonedDateTime>().ok()?.timestamp())
+            }
             (None, None) => Self::Local(local),
         })
     }
 
-    /// The day as it was typed, or else in the household.
     pub fn date(self, zone: &TimeZone) -> Date {
+        self.on_the_calendar(zone).date()
+    }
+
+    /// Where only the day matters. Models write a day's edges with any offset, so it counts as it
+    /// was written, unless it is the household's own midnight put in another zone.
+    pub(super) fn on_the_calendar(self, zone: &TimeZone) -> DateTime {
+        let is_edge = |at: DateTime| matches!((at.hour(), at.minute()), (0, 0) | (23, 59));
         match self {
-            Self::Day(day) => day,
-            Self::Local(time) => time.date(),
-            Self::Instant(instant) => zone.to_datetime(instant).date(),
+            Self::Day(day) => day.into(),
+            Self::Local(time) => time,
+            Self::Placed(time, at) if is_edge(time) || !is_edge(zone.to_datetime(at)) => time,
+            Self::Instant(at) | Self::Placed(_, at) => zone.to_datetime(at),
+        }
+    }
+
+    /// For a bare weekday: the first such time after `from`, or such day from its day on.
+    pub fn first_after(self, from: Timestamp, zone: &TimeZone) -> Self {
+        const WEEK: i64 = 7 * DAY;
+        let from = zone.to_datetime(from);
+        let past = |behind: i64| SignedDuration::from_secs((behind + WEEK).max(0) / WEEK * WEEK);
+        match self {
+            Self::Day(day) => {
+                Self::Day(day.saturating_add(past(from.date().duration_since(day).as_secs() - 1)))
+            }
+            Self::Local(time) => {
+                Self::Local(time.saturating_add(past(from.duration_since(time).as_secs())))
+            }
+            _ => self,
         }
     }
 
@@ -98,13 +135,13 @@ impl Typed {
         let local = match self {
             Self::Day(day) => day.into(),
             Self::Local(time) => time,
-            Self::Instant(instant) => return instant,
+            Self::Instant(instant) | Self::Placed(_, instant) => return instant,
         };
         zone.to_timestamp(local).unwrap_or(Timestamp::MAX)
     }
 
     /// For a write, which must not guess which moment is meant.
-    fn exact(self, zone: &TimeZone) -> Result<Timestamp, Refusal> {
+    pub(super) fn exact(self, zone: &TimeZone) -> Result<Timestamp, Refusal> {
         let Self::Local(time) = self else { return Ok(self.instant(zone)) };
         match zone.to_ambiguous_timestamp(time).offset() {
             AmbiguousOffset::Unambiguous { .. } => Ok(self.instant(zone)),
@@ -134,77 +171,13 @@ pub fn window(
         Some(end) => end.instant(zone),
         None => later(days.days()),
     };
+    let window = Window { start: from.as_second(), end: to.as_second() };
     if to <= from {
-        return Err(Refusal::invalid("end must be after start."));
+        return Err(out_of_order("end must be after start.", window, zone));
     }
     if to > later(MAX_YEARS.years().days(1)) {
         let message = format!("start and end can be at most {MAX_YEARS} years apart.");
         return Err(Refusal::new(Code::OutOfRange, message));
     }
-    Ok(Window { start: from.as_second(), end: to.as_second() })
-}
-
-/// An event's new time. What is not given stays as in `old`: its length, or its time of day.
-pub(super) fn when(
-    (start, end, all_day): (Option<Moment>, Option<Moment>, Option<bool>),
-    old: Option<When>,
-    zone: &TimeZone,
-) -> Result<When, Refusal> {
-    let old_start = old.map(|old| match old {
-        When::Days { start, .. } => Typed::Day(start),
-        When::Times { start, .. } => Typed::Instant(start),
-    });
-    let start = match (start, old_start) {
-        (Some(start), Some(old)) => start.on(old.date(zone)),
-        (Some(Moment::Dated(start)), None) | (None, Some(start)) => start,
-        (_, None) => return Err(Refusal::invalid("start needs a day, as in tomorrow 09:30.")),
-    };
-    let end = end.map(|end| end.on(start.date(zone)));
-    let is_day = |it| matches!(it, Typed::Day(_));
-    let when = if all_day
-        .unwrap_or(is_day(start) && end.map_or(old.is_none_or(When::is_all_day), is_day))
-    {
-        let first = start.date(zone);
-        let next = first.saturating_add(1.day());
-        let end = match (end, old) {
-            (Some(end), _) if end.date(zone) == first => next,
-            // 23:59 on a day includes that day.
-            (Some(end), _) if end.instant(zone) > Typed::Day(end.date(zone)).instant(zone) => {
-                end.date(zone).saturating_add(1.day())
-            }
-            (Some(end), _) => end.date(zone),
-            (None, Some(When::Days { start, end })) => {
-                first.saturating_add(end.duration_since(start))
-            }
-            (None, _) => next,
-        };
-        When::Days { start: first, end }
-    } else {
-        let old = match old {
-            Some(When::Times { start, end }) => Some((start, end)),
-            _ => None,
-        };
-        let timed = |name: &str, it, old: Option<Timestamp>| match (it, old) {
-            (Typed::Day(day), Some(old)) => {
-                Typed::Local(day.to_datetime(zone.to_datetime(old).time())).exact(zone)
-            }
-            (Typed::Day(_), None) => Err(Refusal::invalid(format!(
-                "{name} needs a time of day, unless the event is all-day."
-            ))),
-            _ => it.exact(zone),
-        };
-        let start = timed("start", start, old.map(|old| old.0))?;
-        let length =
-            old.map_or(SignedDuration::from_hours(1), |(start, end)| end.duration_since(start));
-        let end = match end {
-            Some(end) => timed("end", end, old.map(|old| old.1))?,
-            None => start.checked_add(length).unwrap_or(start),
-        };
-        When::Times { start, end }
-    };
-    let span = Window::of(when, zone);
-    if span.end < span.start {
-        return Err(Refusal::invalid("end must not be before start."));
-    }
-    Ok(when)
+    Ok(window)
 }

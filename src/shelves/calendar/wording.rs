@@ -30,6 +30,13 @@ pub(super) fn dated(typed: &str, today: Date, facing: Facing) -> Option<Typed> {
     })
 }
 
+/// Whether a time that was read names a weekday, and leaves open of which week.
+pub fn is_bare_weekday(typed: &str) -> bool {
+    let lower = typed.to_lowercase();
+    let has = |word: &&str| lower.contains(*word);
+    WEEKDAYS.iter().any(has) && !["this", "next", "last"].iter().any(has)
+}
+
 fn day(words: &[&str], today: Date, facing: Facing) -> Option<Date> {
     let (which, name) = match *words {
         [name] => ("", name),

@@ -11,6 +11,7 @@ use super::request::{Moment, Request};
 use super::sources::Sources;
 use crate::config;
 use crate::model::{Refusal, local_time};
+use crate::shelves::calendar::today_is;
 use crate::tools::{self, arguments};
 
 const LIMIT: usize = 50;
@@ -26,13 +27,16 @@ pub struct Arguments {
 pub async fn run(sources: Sources, given: tools::Arguments) -> Result<String, Refusal> {
     let Arguments { day, timezone } = arguments::parse(given)?;
     let [day, timezone] = [day, timezone].map(|typed| typed.filter(|it| !it.trim().is_empty()));
-    let bad_day = || Refusal::invalid("The day must be a date such as 2027-03-14.");
+    let zone = timezone.map_or(Some(sources.desk.zone.clone()), |name| config::time_zone(&name));
+    let bad_day = || {
+        let today = today_is(zone.as_ref().unwrap_or(&sources.desk.zone));
+        Refusal::invalid(format!("The day must be a date such as 2027-03-14. {today}"))
+    };
     // 14-03-27 is not a day of the year 14.
     let date =
         |typed: &str| Date::strptime("%Y-%m-%d", typed).ok().filter(|_| typed.find('-') == Some(4));
     let day = day.map(|typed| date(typed.trim()).ok_or_else(bad_day)).transpose()?;
-    let zone = timezone.map_or(Some(sources.desk.zone.clone()), |name| config::time_zone(&name));
-    let Some(zone) = zone.filter(|zone| !zone.is_unknown()) else {
+    let Some(zone) = zone.clone().filter(|zone| !zone.is_unknown()) else {
         let message = "No time zone has this name. Give one such as Europe/Amsterdam.";
         return Ok(problem::answer(Err(Problem::new("invalid_timezone", message))));
     };

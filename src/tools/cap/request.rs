@@ -75,8 +75,10 @@ impl Moment {
             (1..9999).contains(&day.year()).then_some(Self { at, offset })
         };
         parsed().ok_or_else(|| {
+            let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:00Z");
             Refusal::invalid(format!(
-                "{key} must be a date and time with an offset, such as 2027-03-14T00:00:00+01:00."
+                "{key} must be a date and time with an offset, such as 2027-03-14T00:00:00+01:00. \
+                 It is now {now}."
             ))
         })
     }

@@ -11,6 +11,8 @@ pub(super) struct Spoken {
     /// Whole sentences, said first. An agent's prose is in these, so it never has the last word.
     pub lead: Vec<String>,
     pub clause: String,
+    /// The length of the warnings that must not make it too long to be asked.
+    pub uncounted: usize,
 }
 
 impl Language {
@@ -33,7 +35,7 @@ impl Language {
     }
 
     pub(super) fn gist(&self, gist: &Gist) -> Option<Spoken> {
-        let mut lead = Vec::new();
+        let (mut lead, mut uncounted) = (Vec::new(), 0);
         let clause = match gist {
             Gist::Mail { recipients, first_time, subject, body } => {
                 let (subject, body) = (audible(subject)?, audible(body)?);
@@ -41,7 +43,22 @@ impl Language {
                 self.mention(&mut lead, "first_time", first_time)?;
                 self.say("send_mail", &[("it", &self.all_of(recipients)?)])?
             }
-            Gist::Event { deed, title, span, was, place, extent, guests, clashes } => {
+            Gist::Event {
+                deed,
+                title,
+                span,
+                was,
+                place,
+                extent,
+                is_past,
+                is_in_other_zone,
+                guests,
+                clashes,
+            } => {
+                for (applies, key) in [(is_past, "in_the_past"), (is_in_other_zone, "other_zone")] {
+                    lead.extend(self.say(key, &[]).filter(|_| *applies));
+                }
+                uncounted = lead.iter().map(|it| it.chars().count() + 1).sum();
                 let other = self.say("busy_time", &[])?;
                 let named = |title: &String| if title.is_empty() { &other } else { title }.clone();
                 self.mention(&mut lead, "clashes", &clashes.iter().map(named).collect::<Vec<_>>())?;
@@ -91,7 +108,7 @@ impl Language {
                 )?
             }
         };
-        Some(Spoken { lead, clause })
+        Some(Spoken { lead, clause, uncounted })
     }
 
     fn mention(&self, lead: &mut Vec<String>, key: &str, items: &[String]) -> Option<()> {

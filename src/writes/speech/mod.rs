@@ -47,7 +47,7 @@ impl Language {
                         let spoken = self.errand(errand)?;
                         sentences.extend(spoken.lead);
                         clauses.push(spoken.clause);
-                        longest = LONGEST_ERRAND;
+                        longest = longest.max(LONGEST_ERRAND) + spoken.uncounted;
                     }
                     Part::Edit(edit) => clauses.push(self.edit(edit)?),
                     Part::Ran(_) => {

@@ -172,6 +172,8 @@ fn different_calendar_changes_never_sound_alike() {
         was: Some(("Dinner".into(), span)),
         place: Some("Hall".into()),
         extent,
+        is_past: true,
+        is_in_other_zone: true,
         guests: vec!["a@example.test".into()],
         clashes: vec![String::new()],
     };
@@ -186,6 +188,9 @@ fn different_calendar_changes_never_sound_alike() {
             }
         }
         assert_eq!(said.len(), 36, "{code}");
+        let errands::Spoken { lead, uncounted, .. } =
+            language.gist(&event(Deed::Update, Extent::Series, spans[2])).unwrap();
+        assert_eq!((lead.len(), uncounted), (4, lead[..2].join(" ").chars().count() + 1), "{code}");
     }
     assert_eq!(
         Language::of("en").gist(&event(Deed::Create, Extent::One, spans[2])).unwrap().clause,

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::rule::{Budget, Endless, MAX_OCCURRENCES, MAX_STEPS, Rule};
 use super::series::{Entry, Length, Series};
 use super::stamp::{self, Clock, DAY};
-use crate::model::{Details, Event, Provenance, When};
+use crate::model::{Details, Event, Pattern, Provenance, When};
 
 /// No two clocks are further apart than this.
 const SLACK: i64 = 2 * DAY;
@@ -68,11 +68,22 @@ impl Occurrence<'_> {
             when: self.when,
             details: self.details.clone(),
             rule: self.series.rule.as_deref().map(str::to_owned),
+            series: self.slot.and_then(|_| self.series.pattern()),
         }
     }
 }
 
 impl Series {
+    /// `None` from a source that lists the occurrences one by one.
+    pub fn pattern(&self) -> Option<Box<Pattern>> {
+        let Entry { start, details, .. } = self.master.as_ref()?;
+        let written = if let Clock::Local(zone) = &start.clock { zone.id.as_deref() } else { None };
+        let named =
+            |zone: &TimeZone| Some((written.or(zone.iana_name())?.to_owned(), zone.clone()));
+        let (title, zone) = (details.title.clone(), start.clock.zone().and_then(named));
+        Some(Box::new(Pattern { title, start: stamp::civil(start.wall), zone }))
+    }
+
     /// In no order. Dates and floating times are placed in the `viewer`'s zone.
     pub fn occurrences<'a>(
         &'a self,

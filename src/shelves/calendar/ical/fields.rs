@@ -14,6 +14,8 @@ pub struct Changes {
     pub location: Option<String>,
     pub notes: Option<String>,
     pub when: Option<When>,
+    /// The zone that a series is to repeat in from `when` on.
+    pub zone: Option<TimeZone>,
     pub rule: Option<String>,
     pub free: Option<bool>,
     /// Minutes before the start of a reminder to add.

@@ -95,6 +95,7 @@ fn an_edit_reaches_only_what_it_names() {
         let zone = household(random);
         let Some(all) = events(text, YEAR, &zone).filter(|it| !it.is_empty()) else { return };
         let (event, author) = (random.pick(&all), author(&zone));
+        Rule::in_words(event, &zone);
         let after = |patched: Patched| {
             let texts = [patched.text, patched.split_off].into_iter().flatten();
             texts
@@ -137,7 +138,6 @@ fn an_outline_reads_back_from_its_own_text() {
 fn a_rule_that_is_taken_gives_its_first_day() {
     fuzz::text(200, &RULES, |rule, random| {
         let zone = household(random);
-        Rule::in_words(rule, &zone);
         let start = jiff::civil::date(2030, 3, 4).at(9, 0, 0, 0);
         let start = zone.to_timestamp(start).unwrap();
         let when = When::Times { start, end: start };
@@ -146,6 +146,7 @@ fn a_rule_that_is_taken_gives_its_first_day() {
         let first = Window { start: start.as_second(), end: start.as_second() + 1 };
         let found = events(&text, first, &zone).unwrap();
         assert_eq!(Vec::from_iter(found.iter().map(|it| it.when)), [when], "it is not there");
+        assert!(Rule::in_words(&found[0], &zone).is_some(), "its rule has no words");
     });
 }
 

@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+
 use super::expand::{self, Window};
 use super::fields::{self, Author, Changes};
 use super::lines::{self, Component, Item, Line};
@@ -28,6 +30,7 @@ pub struct Patched {
 pub fn create(changes: &Changes, when: When, author: &Author) -> Result<String, Refusal> {
     let head = [Line::new("VERSION", "2.0"), Line::new("PRODID", "-//Hearthgate//EN")];
     let mut draft = Draft::new(Component::new("VCALENDAR", head), author);
+    draft.zone = changes.zone.clone();
     let mut event = Component::new("VEVENT", [Line::new("UID", author.new_uid)]);
     let start = draft.set_times(&mut event, when, changes.rule.is_some());
     if let Some(rule) = &changes.rule {
@@ -54,6 +57,7 @@ pub fn update(
 ) -> Result<Patched, Refusal> {
     let mut draft = Draft::open(text, event, author)?;
     let original = draft.clone();
+    draft.zone = changes.zone.clone();
     let mut patched = Patched::default();
     match (event.slot, draft.reach(event, extent)?) {
         (Some(slot), Extent::One) => draft.change_one(slot, changes)?,
@@ -109,7 +113,10 @@ pub fn delete(
 }
 
 pub fn no_change() -> Refusal {
-    Refusal::invalid("The event is already like that, so there is nothing to change.")
+    Refusal::invalid(
+        "There is nothing to change: the event already has what was given. Blank text is ignored; \
+         to empty a field, name it in clear.",
+    )
 }
 
 pub fn unsupported(why: &str) -> Refusal {
@@ -126,11 +133,20 @@ pub(super) struct Draft<'a> {
     /// As it was read.
     pub series: Arc<Series>,
     pub author: &'a Author<'a>,
+    /// The one to repeat in, in place of its own or the household's.
+    zone: Option<TimeZone>,
 }
 
 impl<'a> Draft<'a> {
     fn new(frame: Component, author: &'a Author) -> Self {
-        Self { frame, master: None, overrides: Vec::new(), series: Arc::default(), author }
+        Self {
+            frame,
+            master: None,
+            overrides: Vec::new(),
+            series: Arc::default(),
+            author,
+            zone: None,
+        }
     }
 
     pub fn open(text: &str, event: &Event, author: &'a Author) -> Result<Self, Refusal> {
@@ -282,7 +298,12 @@ impl<'a> Draft<'a> {
             }
             When::Times { start, end } => (start.as_second(), end.as_second()),
         };
-        let clock = own.filter(|it| !it.is_date()).unwrap_or_else(|| self.household_clock(start));
+        let clock = match (self.zone.clone().filter(|_| repeats), own.filter(|it| !it.is_date())) {
+            (Some(named), own) => own
+                .filter(|it| it.zone() == Some(&named))
+                .unwrap_or_else(|| self.clock(&named, start)),
+            (None, own) => own.unwrap_or_else(|| self.clock(viewer, start)),
+        };
         // Local time cannot name the second pass through an hour that the clocks repeat.
         let is_plain = |instant| clock.instant(clock.wall(instant, viewer), viewer) == instant;
         let clock = if repeats || is_plain(start) && is_plain(end) { clock } else { Clock::Utc };
@@ -290,8 +311,7 @@ impl<'a> Draft<'a> {
         (stamp(start), stamp(end))
     }
 
-    fn household_clock(&mut self, from: i64) -> Clock {
-        let zone = self.author.zone;
+    fn clock(&mut self, zone: &TimeZone, from: i64) -> Clock {
         let Some(id) = zone.iana_name().filter(|id| *id != "UTC") else { return Clock::Utc };
         if !self.frame.children().any(|it| it.name == "VTIMEZONE" && it.text("TZID") == id) {
             self.frame.items.push(Item::Child(vtimezone::write(id, zone, from)));

@@ -17,7 +17,7 @@ use super::zones::Zones;
 use crate::model::{Event, Refusal, When};
 
 /// Long enough to meet 29 February twice.
-const HORIZON: i64 = 9 * 366 * DAY;
+pub(super) const HORIZON: i64 = 9 * 366 * DAY;
 pub(super) const REPEATS: [&str; 4] = ["RRULE", "RDATE", "EXRULE", "EXDATE"];
 
 /// The RRULE line for a rule that an agent gave, and its first wall time from `start` on.
@@ -122,8 +122,9 @@ fn rewrite_dates(
             let slots: Vec<_> =
                 stamps.iter().map(|(it, length)| (start.slot_of(it), *length)).collect();
             let stays = |slot| change(slot) == Some(start.clock.slot_wall(slot));
-            if new.is_date() == start.clock.is_date() && slots.iter().all(|(slot, _)| stays(*slot))
-            {
+            let is_same_clock =
+                (new.is_date(), new.zone()) == (start.clock.is_date(), start.clock.zone());
+            if is_same_clock && slots.iter().all(|(slot, _)| stays(*slot)) {
                 return vec![line];
             }
             let rewritten = |(slot, length): (i64, Option<i64>)| {

@@ -4,9 +4,11 @@ use jiff::ToSpan;
 use jiff::civil::{Date, Weekday};
 use jiff::tz::TimeZone;
 
-use super::rule::{self, Period, Rule, WEEK};
+use super::expand::Window;
+use super::reschedule::HORIZON;
+use super::rule::{self, Budget, Period, Rule, WEEK};
 use super::stamp::{self, Clock, DAY};
-use crate::model::text;
+use crate::model::{Event, text};
 
 /// A negative number counts from the end. An empty list allows every day.
 #[derive(Clone, Default)]
@@ -78,25 +80,46 @@ fn allows(list: &[i16], place: impl FnOnce() -> (i16, i16)) -> bool {
 
 impl Rule {
     /// "every 2 weeks on Monday, 5 times". A rule with parts that this cannot say is given as it is.
-    pub fn in_words(text: &str, zone: &TimeZone) -> String {
+    pub fn in_words(event: &Event, viewer: &TimeZone) -> Option<String> {
+        let text = event.rule.as_deref()?;
+        let rule = Self::parse(text).ok();
+        let mut words =
+            rule.as_ref().and_then(|it| it.plainly(text)).unwrap_or_else(|| text.into());
+        if let Some(rule) = rule.filter(|it| it.until.is_some()) {
+            words += &rule.last_day(event, viewer).strftime(", until %-d %b %Y").to_string();
+        }
+        if let Some(zone) = event.other_zone(viewer) {
+            words += &format!(", by the clock of {}", text::clip(zone, 80));
+        }
+        Some(words)
+    }
+
+    /// Of its last occurrence: UNTIL may name a day that the series does not reach.
+    fn last_day(&self, event: &Event, viewer: &TimeZone) -> Date {
+        let own = || Clock::Date.wall(Window::of(event.when, viewer).start, viewer);
+        let start = event.series.as_ref().map_or_else(own, |it| stamp::wall(it.start));
+        let zone = event.series.as_ref().and_then(|it| it.zone.as_ref()).map_or(viewer, |it| &it.1);
+        let limit = self.last(|instant| Clock::Date.wall(instant, zone));
+        let walls = self.walls(start, limit - HORIZON..=limit, &mut Budget::default());
+        stamp::civil(walls.ok().and_then(|mut it| it.pop()).unwrap_or(limit)).date()
+    }
+
+    fn plainly(&self, text: &str) -> Option<String> {
         let plain = ["FREQ", "INTERVAL", "COUNT", "UNTIL", "BYDAY", "WKST"];
-        let is_plain = rule::parts(text).all(|(name, _)| plain.contains(&name.as_str()));
-        let Some(rule) = Self::parse(text).ok().filter(|_| is_plain) else {
-            return text.to_owned();
-        };
-        let unit = match rule.period {
+        let unit = match self.period {
+            _ if rule::parts(text).any(|(name, _)| !plain.contains(&name.as_str())) => return None,
             Period::Seconds(DAY) => "day",
             WEEK => "week",
             Period::Months(1) => "month",
             Period::Months(_) => "year",
-            Period::Seconds(_) => return text.to_owned(),
+            Period::Seconds(_) => return None,
         };
-        let mut words = match rule.interval {
+        let mut words = match self.interval {
             1 => format!("every {unit}"),
             interval => format!("every {interval} {unit}s"),
         };
-        if !rule.days.of_week.is_empty() {
-            let days = rule.days.of_week.iter().map(|(nth, day)| match nth {
+        if !self.days.of_week.is_empty() {
+            let days = self.days.of_week.iter().map(|(nth, day)| match nth {
                 0 => format!("{day:?}"),
                 -1 => format!("the last {day:?}"),
                 1.. => format!("{day:?} number {nth}"),
@@ -104,15 +127,11 @@ impl Rule {
             });
             words += &format!(" on {}", text::listed(days));
         }
-        if let Some(count) = rule.count {
-            words += &format!(", {count} times");
+        match (self.count, &self.until) {
+            (Some(count), _) => words += &format!(", {count} times"),
+            (None, None) => words += ", with no end",
+            _ => {}
         }
-        if rule.until.is_some() {
-            let last = stamp::civil(rule.last(|instant| Clock::Date.wall(instant, zone)));
-            words += &last.strftime(", until %-d %b %Y").to_string();
-        } else if rule.count.is_none() {
-            words += ", with no end";
-        }
-        words
+        Some(words)
     }
 }

@@ -4,13 +4,13 @@ use super::{NEAR, Plan, Request, create, delete, parsed, update};
 use crate::access::Allowed;
 use crate::model::{
     Change, Code, Errand, Event, EventChange, Extent, Guest, Level, Refusal, StepResult, Upload,
-    When, text,
+    text,
 };
 use crate::shelves::Desk;
 use crate::shelves::calendar::agenda::{Open, all_in};
 use crate::shelves::calendar::ical::{self, Changes, DAY, Occurrence, Window};
 use crate::shelves::calendar::outcome::essence;
-use crate::shelves::calendar::{Calendars, Moment, Typed, change_of};
+use crate::shelves::calendar::{Calendars, Timing, change_of};
 
 /// How far around the named occurrence a series is compared with what the write left.
 const COMPARED: i64 = 2 * 366 * DAY;
@@ -165,18 +165,13 @@ fn cautioned(
 }
 
 fn as_it_was(event: &Event) -> Request {
-    let (start, end) = match event.when {
-        When::Days { start, end } => (Typed::Day(start), Typed::Day(end)),
-        When::Times { start, end } => (Typed::Instant(start), Typed::Instant(end)),
-    };
     let changes = Changes {
         title: Some(event.details.title.clone()),
         location: Some(event.details.location.clone()),
         notes: Some(event.details.notes.clone()),
         ..Changes::default()
     };
-    let [start, end] = [start, end].map(|it| Some(Moment::Dated(it)));
-    Request { changes, start, end, all_day: Some(event.when.is_all_day()) }
+    Request { changes, timing: Timing::exactly(event.when) }
 }
 
 fn cannot(why: &str) -> Refusal {

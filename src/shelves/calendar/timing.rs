@@ -1,0 +1,158 @@
+//! An event's new time, from the start and end that an agent gave.
+
+use jiff::civil::Date;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp, ToSpan};
+
+use super::ical::{DAY, Window};
+use super::times::{Moment, Typed, out_of_order};
+use super::wording::is_bare_weekday;
+use crate::model::{Refusal, Span, When};
+
+const WHOLE_DAY: SignedDuration = SignedDuration::from_secs(DAY);
+
+#[derive(Default)]
+pub struct Timing {
+    start: Option<Moment>,
+    end: Option<Moment>,
+    /// It is then counted from the start.
+    ends_on_weekday: bool,
+    all_day: Option<bool>,
+    /// The zone that `start` names, in which a series is to repeat.
+    pub(super) zone: Option<TimeZone>,
+}
+
+impl Timing {
+    pub fn parse(
+        (start, end): (Option<&str>, Option<&str>),
+        all_day: Option<bool>,
+        zone: &TimeZone,
+    ) -> Result<Self, Refusal> {
+        let ahead = |typed| match Moment::parse("start", typed, zone)? {
+            // On a Saturday evening, "saturday 10:00" is next week's.
+            Moment::Dated(it) if is_bare_weekday(typed) => {
+                Ok::<_, Refusal>(Moment::Dated(it.first_after(Timestamp::now(), zone)))
+            }
+            other => Ok(other),
+        };
+        let named = start.and_then(|typed| Pieces::parse(typed).ok()?.to_time_zone().ok()?);
+        Ok(Self {
+            start: start.map(ahead).transpose()?,
+            end: end.map(|typed| Moment::parse("end", typed, zone)).transpose()?,
+            ends_on_weekday: end.is_some_and(is_bare_weekday),
+            all_day,
+            zone: named.filter(|it| it.iana_name().is_some()),
+        })
+    }
+
+    pub(super) fn exactly(when: When) -> Self {
+        let [start, end] = edges(when).map(|it| Some(Moment::Dated(it)));
+        Self { start, end, all_day: Some(when.is_all_day()), ..Self::default() }
+    }
+
+    /// What is not given stays as in `old`: its length, or its time of day.
+    pub(super) fn when(&self, old: Option<When>, zone: &TimeZone) -> Result<When, Refusal> {
+        let start = match (self.start, old.map(edges)) {
+            (Some(start), Some([old, _])) => start.on(old.date(zone)),
+            (Some(Moment::Dated(start)), None) | (None, Some([start, _])) => start,
+            (_, None) => return Err(Refusal::invalid("start needs a day, as in tomorrow 09:30.")),
+        };
+        let ends_with_a_day = self.end.map_or(old.is_none_or(When::is_all_day), |it| {
+            matches!(it, Moment::Dated(Typed::Day(_)))
+        });
+        let when = match self.all_day.unwrap_or(matches!(start, Typed::Day(_)) && ends_with_a_day) {
+            true => self.days(start.date(zone), old, zone),
+            false => self.times(start, old, zone)?,
+        };
+        let span = Window::of(when, zone);
+        if span.end < span.start {
+            return Err(out_of_order("end must not be before start.", span, zone));
+        }
+        Ok(when)
+    }
+
+    fn end_after(&self, start: Timestamp, zone: &TimeZone) -> Option<Moment> {
+        self.end.map(|end| match end {
+            Moment::Dated(it) if self.ends_on_weekday => Moment::Dated(it.first_after(start, zone)),
+            other => other,
+        })
+    }
+
+    fn days(&self, first: Date, old: Option<When>, zone: &TimeZone) -> When {
+        let last = match self.end_after(Typed::Day(first).instant(zone), zone) {
+            Some(end) => match end.on(first).on_the_calendar(zone) {
+                end if end.date() == first => first,
+                // Midnight is not part of the event, but 23:59 on a day includes that day.
+                end => end.saturating_sub(1.second()).date(),
+            },
+            None => several_days(old, zone)
+                .map_or(first, |(from, to)| first.saturating_add(to.duration_since(from))),
+        };
+        When::Days { start: first, end: last.saturating_add(1.day()) }
+    }
+
+    fn times(&self, typed: Typed, old: Option<When>, zone: &TimeZone) -> Result<When, Refusal> {
+        let timed = |name: &str, it, old| match (it, old) {
+            (Typed::Day(day), Some(Typed::Instant(old))) => {
+                Typed::Local(day.to_datetime(zone.to_datetime(old).time())).exact(zone)
+            }
+            (Typed::Day(_), _) => Err(Refusal::invalid(format!(
+                "{name} needs a time of day, unless the event is all-day."
+            ))),
+            _ => it.exact(zone),
+        };
+        let start = timed("start", typed, old.map(|it| edges(it)[0]))?;
+        let keeps_its_days = !matches!(self.start, Some(Moment::Dated(_)));
+        let last = several_days(old, zone).filter(|_| keeps_its_days).map(|(_, last)| last);
+        let end = match (self.end_after(start, zone), last) {
+            (None, _) => as_long_as(old, start, zone),
+            (Some(Moment::Dated(end)), _) => timed("end", end, old.map(|it| edges(it)[1]))?,
+            (Some(clock), Some(last)) => clock.on(last).exact(zone)?,
+            // The next time that the start's own clock shows it, which may be past midnight.
+            (Some(Moment::Clock(time)), None) => {
+                let from = zone.to_datetime(start);
+                let shown = if let Typed::Placed(written, _) = typed { written } else { from };
+                let ahead = time.duration_since(shown.time()).as_secs().rem_euclid(DAY);
+                Typed::Local(from.saturating_add(SignedDuration::from_secs(ahead))).exact(zone)?
+            }
+        };
+        Ok(When::Times { start, end })
+    }
+}
+
+fn edges(when: When) -> [Typed; 2] {
+    match when {
+        When::Days { start, end } => [start, end].map(Typed::Day),
+        When::Times { start, end } => [start, end].map(Typed::Instant),
+    }
+}
+
+/// The first and last day of an event that is longer than one. A night out is not.
+fn several_days(when: Option<When>, zone: &TimeZone) -> Option<(Date, Date)> {
+    match when?.span(zone) {
+        Span::Days { first, last } => (last > first).then_some((first, last)),
+        Span::Times { start, end } => (end.duration_since(start) >= WHOLE_DAY)
+            .then(|| (start.date(), end.saturating_sub(1.second()).date())),
+    }
+}
+
+/// The end for a new start. Overnight it goes by the clock, which may change in between.
+fn as_long_as(old: Option<When>, start: Timestamp, zone: &TimeZone) -> Timestamp {
+    let exact = match old {
+        Some(When::Times { start: was, end }) if was == start => return end,
+        Some(When::Times { start, end }) => end.duration_since(start),
+        _ => SignedDuration::from_hours(1),
+    };
+    let on_the_clock = old.and_then(|it| match it.span(zone) {
+        Span::Days { first, last } => {
+            (last > first).then(|| last.duration_since(first) + WHOLE_DAY)
+        }
+        Span::Times { start, end } => {
+            (end.date() > start.date()).then(|| end.duration_since(start))
+        }
+    });
+    let end = on_the_clock.map(|it| Typed::Local(zone.to_datetime(start).saturating_add(it)));
+    let end = end.map(|it| it.instant(zone)).filter(|end| *end > start);
+    end.unwrap_or_else(|| start.checked_add(exact).unwrap_or(start))
+}
