@@ -1,5 +1,6 @@
 """The limits on history and on waiting for Home Assistant, from a stand-in that sends much or nothing."""
 
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -112,6 +113,17 @@ def test_a_ping_that_gets_no_answer(hub: Hub, gate: Gate, clock: SlowClock) -> N
     clock.skip(5)
     eventually(lambda: hub.heard["ping"], 1)
     clock.lasts(15, lambda: not gate.agent().stale())
+
+
+def test_the_pause_between_looks_at_exposure(hub: Hub, gate: Gate, clock: SlowClock) -> None:
+    command, may_answer = "homeassistant/expose_entity/list", threading.Event()
+    hub.answers[command] = lambda _: may_answer.wait(60) and {"exposed_entities": {}}
+    first = hub.heard[command]
+    clock.lasts(5, lambda: hub.heard[command] == first)
+    clock.skip(8)
+    may_answer.set()
+    throughout(gate.agent().stale, False, seconds=0.5)  # until it has the slow answer
+    clock.lasts(MINUTE, lambda: hub.heard[command] == first + 1)
 
 
 def test_the_pause_before_the_next_connection(hub: Hub, clock: SlowClock) -> None:

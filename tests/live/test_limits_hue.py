@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from uuid import UUID
 
@@ -118,6 +119,23 @@ def test_commands_that_wait_for_their_turn(gate: Gate, bridge: FakeBridge) -> No
     assert ends["failed", False] > 0
     assert 4 <= len(bridge.look("puts")) <= 4 + 70
     assert "too many" not in bridge.look("seen")
+
+
+def test_the_wait_for_the_button(tmp_path: Path, bridge: FakeBridge) -> None:
+    """The command runs on the server's clock too."""
+    clock = SlowClock(gate := without_home_assistant(tmp_path), rate=1)
+
+    def tries() -> int:
+        return int(bridge.look("seen").get("before the button", 0))
+
+    with gate.serving(), within(gate, mebibytes=16, seconds=10), ThreadPoolExecutor(1) as pool:
+        pairing = pool.submit(gate.run, "hue", "pair", bridge.address)
+        eventually(tries, 1)
+        clock.skip(48)
+        eventually(lambda: tries() >= 3)
+        clock.skip(10)
+        eventually(pairing.done)
+    assert "button has not been pressed" in pairing.result().stdout
 
 
 def test_the_life_of_an_event_stream_and_a_silent_bridge(tmp_path: Path, bridge: FakeBridge) -> None:

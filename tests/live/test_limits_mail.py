@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cloud.graph_mail import GraphMail
 from harness import eventually
 from harness.cap import now, request
 from harness.cap_providers import USER, AtMicrosoft
@@ -16,7 +17,7 @@ from harness.clock import HOUR, MINUTE, SlowClock
 from harness.cloud import account_settings, sign_in
 from harness.cloud_mail import CloudMailbox, MailCloud
 from harness.gate import Gate
-from harness.household import household
+from harness.household import household, letter
 from harness.mail import Mailbox, mail
 from harness.mail_fixtures import ServeMail, on_google, on_microsoft
 from harness.pim import Pim
@@ -134,6 +135,25 @@ def test_the_text_of_one_mail(serve_mail: ServeMail, home: Mailbox) -> None:
             read = gate.agent().call("read_email", id=newest["id"])
         assert ("too large" in str(read.get("warnings"))) == (size > 2 * MIB)
         assert 11_900 < len(read["body"]) <= 12_000
+
+
+def test_a_mail_that_the_server_cannot_describe(serve_mail: ServeMail, home: Mailbox) -> None:
+    nest = "".join(f"Content-Type: multipart/mixed; boundary=b{n}x\r\n\r\n--b{n}x\r\n" for n in range(2000))
+    home.add(f"Subject: Deep\r\n{nest}\r\n".encode() + (b"word " * 12 + b"ab\r\n") * (20 * MIB // 64))
+    with within(gate := serve_mail(), mebibytes=32, seconds=10):
+        (listed,) = gate.agent().call("list_recent_emails")["emails"]
+        read = gate.agent().call("read_email", id=listed["id"])
+    assert (read["subject"], "too large" in str(read["warnings"])) == ("Deep", True)
+
+
+@on_microsoft
+def test_how_long_a_sent_copy_is_looked_for(serve_mail: ServeMail, mail_cloud: MailCloud) -> None:
+    """`test_mail_cloud.py` has one that never shows."""
+    assert isinstance(mail_cloud.store, GraphMail)
+    mail_cloud.store.filing_time = 5
+    with within(gate := serve_mail(), mebibytes=16, seconds=5):
+        (result,) = gate.write("send_email", **letter())["results"]
+    assert result["observed"]["sent_copy"] == "filed_by_provider"
 
 
 @pytest.fixture
