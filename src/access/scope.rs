@@ -161,9 +161,10 @@ impl Scope {
 pub struct Allowed<T>(T);
 
 impl Allowed<Action> {
-    pub fn action(steps: Vec<Allowed<Step>>, left_out: Vec<String>) -> Self {
+    /// `rest` is what is said beside the steps.
+    pub fn action(steps: Vec<Allowed<Step>>, rest: HomeChange) -> Self {
         let steps = steps.into_iter().map(|step| step.0).collect();
-        Self::part(Part::Home(HomeChange { steps, left_out }))
+        Self::part(Part::Home(HomeChange { steps, ..rest }))
     }
 
     pub fn errand(errand: Allowed<Errand>) -> Self {

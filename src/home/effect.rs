@@ -36,11 +36,12 @@ pub(super) fn is_jammed(device: &Device) -> bool {
 }
 
 /// What a `done` alone would leave unsaid.
-pub(super) fn remark(device: Option<&Device>) -> Option<String> {
-    let contents = device
-        .filter(|device| matches!(device.kind(), Kind::Scene | Kind::Script))?
-        .contents
-        .as_ref()?;
+pub(super) fn remark(step: &Step, device: &Device) -> Option<String> {
+    if let Some(remark) = super::remarks::of_set_point(&step.command, device) {
+        return Some(remark.about(step));
+    }
+    let is_routine = matches!(device.kind(), Kind::Scene | Kind::Script);
+    let contents = device.contents.as_ref().filter(|_| is_routine)?;
     let all_seen = !contents.opaque
         && contents.unlisted.is_empty()
         && contents.members.iter().all(|member| contents.expected_of(&member.id).is_some());

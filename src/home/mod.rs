@@ -19,7 +19,9 @@ mod names;
 mod observe;
 mod openings;
 mod plan;
+mod remarks;
 mod resolve;
+mod states;
 mod undo;
 mod watch;
 mod way_back;
@@ -39,6 +41,7 @@ pub use marks::{Mark, Marks};
 pub use mirror::{Freshness, Mirror, View};
 pub use names::{Certainty, Found, is_said_by};
 pub use resolve::Target;
+pub use states::{StateFilter, meaning_of_on};
 pub use watch::Subscription;
 pub use wish::{SwitchWish, Verb, Wish};
 

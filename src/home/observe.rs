@@ -97,7 +97,9 @@ impl Home {
             let Sighting { device, progress } = look(doubt.is_none());
             let limit = if progress == Progress::Moving { LONGEST } else { patience };
             let (status, note) = match progress {
-                Progress::Reached => (Status::Done, effect::remark(device.as_deref())),
+                Progress::Reached => {
+                    (Status::Done, device.as_deref().and_then(|it| effect::remark(&step, it)))
+                }
                 Progress::Failed(why) => (Status::Failed, Some(why)),
                 Progress::Unsure(why) => (Status::Unknown, Some(why)),
                 _ if !out_of_time => {

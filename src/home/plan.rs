@@ -22,7 +22,10 @@ impl Home {
         wish: &Wish,
     ) -> Result<Allowed<Action>, Refusal> {
         let here = self.here(scope, [target.name.as_deref(), target.area.as_deref()]).await;
-        let plan = || self.mirror.view(scope).heard_in(here.clone()).plan(target, wish);
+        let plan = || {
+            let view = self.mirror.view(scope).heard_in(here.clone());
+            view.plan(target, wish).map_err(|refusal| view.or_the_room(target, refusal))
+        };
         let first = plan()?;
         self.refresh(first.targets()).await?;
         plan()
@@ -46,7 +49,7 @@ impl Home {
             view.usable(device)?;
             view.step(device, step.command.clone())
         });
-        Ok(Allowed::action(steps.collect::<Result<_, _>>()?, change.left_out.clone()))
+        Ok(Allowed::action(steps.collect::<Result<_, _>>()?, change.clone()))
     }
 
     /// Has the sources read these devices again, and then whatever those hold.
@@ -133,7 +136,10 @@ impl View<'_> {
         }
         match first_refusal {
             Some(refusal) if steps.is_empty() => Err(refusal),
-            _ => Ok(Allowed::action(steps, left_out)),
+            _ => {
+                let remarks = self.remarks(&steps, &reached);
+                Ok(Allowed::action(steps, HomeChange { steps: Vec::new(), left_out, remarks }))
+            }
         }
     }
 

@@ -6,8 +6,8 @@ use super::house::House;
 use super::{Home, View, way_back};
 use crate::access::{Allowed, Scope};
 use crate::model::{
-    Abilities, About, Action, Caveat, Code, Command, Device, Earlier, Kind, Moved, Property,
-    Refusal, Setting, Status, Step, StepResult, text, wire_name,
+    Abilities, About, Action, Caveat, Code, Command, Device, Earlier, HomeChange, Kind, Moved,
+    Property, Refusal, Setting, Status, Step, StepResult, text, wire_name,
 };
 
 /// A scene can set these, and no command here can.
@@ -75,7 +75,7 @@ impl Home {
             };
             caveats.push(Caveat::stays(About::Named(name.clone()), text));
         }
-        Ok((!steps.is_empty()).then(|| Allowed::action(steps, Vec::new())))
+        Ok((!steps.is_empty()).then(|| Allowed::action(steps, HomeChange::default())))
     }
 }
 

@@ -7,7 +7,7 @@ use super::{Memories, NAME, wording};
 use crate::access::Scope;
 use crate::home::{Certainty, Target, View};
 use crate::model::memory::{Amount, Meaning, Memory, Topic};
-use crate::model::{Code, Device, Edit, Realm, Refusal, text, wire_name};
+use crate::model::{Code, Device, Edit, Realm, Refusal, not_the_room, text, wire_name};
 
 const MAX_PER_REALM: usize = 100;
 const MAX_NAME: usize = 40;
@@ -54,13 +54,18 @@ impl Memories {
         // A contact decides where every agent's mail goes, long after this yes.
         let needs_person = opens || removed.iter().chain(&added).any(is_contact);
         let target = format!("{} {}", wire_name(&topic), text::bare(&subject.name));
+        let mut preview = wording::preview(&removed, added.as_ref(), subject.realm, opens);
+        let like_room = added.as_ref().and_then(|new| like_room(&self.mirror.view(scope), new));
+        let spoken = wording::spoken(&subject, added.is_some(), like_room.is_some());
+        preview.warnings.extend(like_room);
         Ok(Edit {
             ledger: NAME,
             realm: subject.realm,
             target: target.trim().to_owned(),
-            preview: wording::preview(&removed, added.as_ref(), subject.realm, opens),
+            preview,
+            private: Box::default(),
             called: if topic == Topic::Contact { "the_contact" } else { "the_preference" },
-            spoken: (!needs_person).then(|| wording::spoken(&subject, added.is_some())),
+            spoken: (!needs_person).then_some(spoken),
             needs_person,
             value: serde_json::json!(Change { wanted, removed, added }),
         })
@@ -75,6 +80,12 @@ impl Meaning {
         };
         Self::Device { id: device.id.clone(), label: text::one_line(&label) }
     }
+}
+
+/// A note, if the device has the name of a room.
+fn like_room(view: &View, new: &Memory) -> Option<String> {
+    let Meaning::Device { id, label } = &new.meaning else { return None };
+    (!view.in_place(label).is_empty()).then(|| not_the_room(id, label))
 }
 
 fn is_contact(memory: &Memory) -> bool {

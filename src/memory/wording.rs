@@ -39,7 +39,7 @@ pub(super) fn preview(
     preview
 }
 
-pub(super) fn spoken(memory: &Memory, is_added: bool) -> Phrase {
+pub(super) fn spoken(memory: &Memory, is_added: bool, is_like_room: bool) -> Phrase {
     let it = ("it", memory.meaning.to_string());
     let value = |number: f64| ("value", number.to_string());
     let (key, mut slots) = match memory.meaning {
@@ -52,6 +52,7 @@ pub(super) fn spoken(memory: &Memory, is_added: bool) -> Phrase {
         }
         Meaning::Amount(Amount::Percent(it)) => ("remember_percent", vec![value(it.into())]),
         Meaning::Amount(Amount::Kelvin(it)) => ("remember_kelvin", vec![value(it.into())]),
+        _ if is_like_room => ("remember_device", vec![it]),
         _ => ("remember", vec![it]),
     };
     slots.push(("name", memory.name.clone()));

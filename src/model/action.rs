@@ -27,6 +27,19 @@ pub struct HomeChange {
     pub steps: Vec<Step>,
     /// Names of devices that fitted the request but are unavailable or cannot do what was asked.
     pub left_out: Vec<String>,
+    /// As of when it was planned. They change nothing about who may approve it.
+    pub remarks: Vec<(DeviceId, Remark)>,
+}
+
+/// Why a step may do less than its words suggest.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Remark {
+    /// A set point does not turn it on.
+    Off,
+    /// A thermostat is in this mode, in which it does not heat.
+    InMode(String),
+    /// It is named after a room, whose lights the write does not reach.
+    NotTheRoom,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -121,6 +134,13 @@ impl Part {
         }
     }
 
+    pub fn left_out(&self) -> &[String] {
+        match self {
+            Self::Home(change) => &change.left_out,
+            _ => &[],
+        }
+    }
+
     pub fn errand(&self) -> Option<&Errand> {
         match self {
             Self::Errand(errand) => Some(errand),
@@ -150,6 +170,13 @@ impl Part {
 }
 
 impl HomeChange {
+    /// Each remark with its step, unless a batch has since left that out.
+    pub fn remarked(&self) -> impl Iterator<Item = (&Step, &Remark)> {
+        self.remarks.iter().filter_map(|(id, remark)| {
+            Some((self.steps.iter().find(|step| step.device == *id)?, remark))
+        })
+    }
+
     pub fn targets(&self) -> Vec<DeviceId> {
         let mut targets: Vec<_> = self.steps.iter().map(|step| step.device.clone()).collect();
         targets.dedup();

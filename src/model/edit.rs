@@ -14,6 +14,8 @@ pub struct Edit {
     /// For the ledger alone to read.
     pub value: serde_json::Value,
     pub preview: Preview,
+    /// Further fields of the preview, which only its approver is shown.
+    pub private: Box<[(&'static str, String)]>,
     /// The key of the spoken phrase that names it in an announcement.
     pub called: &'static str,
     /// All of it as a spoken clause. With one, anyone in a room may approve it.

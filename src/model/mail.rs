@@ -89,7 +89,11 @@ pub struct Sending {
     pub first_time: Option<Vec<String>>,
     /// The draft that it came from, which goes once it is sent.
     pub draft: Option<Place>,
+    /// It looks like a forward, though only its own text goes.
+    pub seems_forwarded: bool,
 }
+
+pub const NOT_FORWARDED: &str = "Only its own text goes: no earlier mail, and no attachment.";
 
 impl Described for Sending {
     fn shelf(&self) -> Shelf {
@@ -111,11 +115,12 @@ impl Described for Sending {
             Some(new) => Some(format!("First time writing to {}.", text::listed(new))),
             None => Some("Whether these recipients are new could not be checked.".to_owned()),
         };
+        let bare = self.seems_forwarded.then(|| NOT_FORWARDED.to_owned());
         let kind = if in_reply_to.is_some() { "reply" } else { "mail" };
         Preview {
             headline: format!("Send a {kind} to {}.", text::listed(self.targets())),
             fields,
-            warnings: warning.into_iter().collect(),
+            warnings: warning.into_iter().chain(bare).collect(),
             body: Some(self.body.clone()),
         }
     }

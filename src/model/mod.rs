@@ -24,7 +24,8 @@ pub mod text;
 mod undo;
 
 pub use action::{
-    Action, ArmMode, Command, HomeChange, Levels, Opening, Origin, Part, Ran, Reach, SetPoint, Step,
+    Action, ArmMode, Command, HomeChange, Levels, Opening, Origin, Part, Ran, Reach, Remark,
+    SetPoint, Step,
 };
 pub use bridge::PairedBridge;
 pub use device::{
@@ -35,7 +36,7 @@ pub use errand::{Change, Deed, Described, Errand, Extent, Gist, Preview, Span};
 pub use event::{Details, Event, Guest, Pattern, Provenance, When};
 pub use event_change::{Clash, EventChange, Upload};
 pub use identity::Identity;
-pub use preview::Reader;
+pub use preview::{Reader, not_the_room};
 pub use realm::{Level, Realm, Realms, Shelf};
 pub use receipt::{Observed, PartReceipt, Receipt, Status, StepResult};
 pub use refusal::{Candidate, Code, Refusal};

@@ -1,8 +1,8 @@
 //! An action in words. The words come from the action alone, never from the agent.
 
 use super::{
-    Action, ArmMode, Command, HomeChange, Kind, Levels, Opening, Origin, Part, Preview, SetPoint,
-    Status, Step, text,
+    Action, ArmMode, Command, HomeChange, Kind, Levels, Opening, Origin, Part, Preview, Remark,
+    SetPoint, Status, Step, text,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,8 +55,21 @@ impl Part {
     pub fn preview(&self, reader: Reader) -> Preview {
         let headline = match self {
             Self::Errand(errand) => return errand.preview(reader),
-            Self::Edit(edit) => return edit.preview.clone().shown_to(reader),
-            Self::Home(change) => change.in_words(reader),
+            Self::Edit(edit) => {
+                let mut preview = edit.preview.clone();
+                if reader == Reader::Approver {
+                    preview.fields.extend_from_slice(&edit.private);
+                }
+                return preview.shown_to(reader);
+            }
+            Self::Home(change) => {
+                let warnings = change.remarked().map(|(step, it)| it.about(step)).collect();
+                return Preview {
+                    headline: change.in_words(reader),
+                    warnings,
+                    ..Preview::default()
+                };
+            }
             Self::Ran(ran) => {
                 let when = match ran.receipt.status {
                     Status::Done => "was done",
@@ -93,6 +106,29 @@ impl HomeChange {
         }
         sentences.join(" ")
     }
+}
+
+impl Remark {
+    /// It stays true beside another step that turns the device on.
+    pub fn about(&self, step: &Step) -> String {
+        let name = &step.name;
+        match self {
+            Self::Off if Kind::of(&step.device) == Kind::Climate => {
+                format!("{name} is off, and a temperature alone does not start it. A mode does.")
+            }
+            Self::Off => format!("{name} is off, and a level alone does not start it."),
+            Self::InMode(mode) => {
+                format!("{name} is in {}, so it does not heat.", mode_words(mode))
+            }
+            Self::NotTheRoom => not_the_room(&step.device, name),
+        }
+    }
+}
+
+/// For a device that is named after a room.
+pub fn not_the_room(id: &str, name: &str) -> String {
+    let kind = text::fold(id.split('.').next().unwrap_or_default());
+    format!("This is the {kind} {name}, not the whole room.")
 }
 
 fn joined(previews: Vec<Preview>) -> String {

@@ -6,6 +6,9 @@ use serde_json::{Map, Value};
 use super::{Realm, text};
 
 const MAX_PARAMETER_NAME: usize = 32;
+/// The arguments that say which thing a step is about.
+const NAMING: [&str; 9] =
+    ["name", "area", "floor", "account", "calendar", "list", "id", "title", "value"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -96,6 +99,13 @@ impl Template {
             Some((name, value.trim().to_owned())).filter(|(_, value)| !value.is_empty())
         };
         values.into_iter().map(value).collect()
+    }
+
+    /// Whether this step, counted from 1, names a thing in words that are no parameter.
+    pub fn names_something_in(&self, number: usize) -> bool {
+        let step = self.actions.get(number.saturating_sub(1));
+        let naming = NAMING.iter().filter_map(|key| step?.get(*key));
+        naming.flat_map(texts).flat_map(pieces).any(|piece| matches!(piece, Piece::Text(_)))
     }
 
     /// One line for each step, with every argument as it is written.

@@ -63,6 +63,9 @@ pub(super) fn tidy(schema: &Arguments, arguments: Arguments) -> Result<Arguments
             }
             value => collect_items(value, true, &mut items),
         }
+        if known.as_ref().is_ok_and(|(_, it)| it.get("maxItems").is_some()) {
+            items = items.into_iter().filter_map(addressee).collect();
+        }
         if items.is_empty() {
             continue;
         }
@@ -93,8 +96,15 @@ pub(super) fn property<'a>(
                 known if known.is_empty() => "none".to_owned(),
                 known => known,
             };
-            let has_start = properties.is_some_and(|it| it.contains_key("start"));
-            let hint = if has_start && typed.to_lowercase().ends_with("zone") { ZONED } else { "" };
+            let has = |key: &str| properties.is_some_and(|it| it.contains_key(key));
+            let forwards = ["forward", "attach", "file"].iter().any(|word| typed.contains(word));
+            let hint = if has("start") && typed.to_lowercase().ends_with("zone") {
+                ZONED
+            } else if has("body") && forwards {
+                " Nothing can be forwarded or attached: quote the text in body."
+            } else {
+                ""
+            };
             Refusal::invalid(format!(
                 "This tool has no argument {}. It takes {known}.{hint}",
                 text::quoted(typed)
@@ -106,6 +116,25 @@ pub(super) fn property<'a>(
 /// What models write for "nothing".
 pub(super) fn is_blank(typed: &str) -> bool {
     matches!(typed.trim(), "" | "null" | "None" | "undefined")
+}
+
+/// `{name, address}`, as reads give a person, becomes `"Name" <address>`. `None` if both are blank.
+fn addressee(item: Value) -> Option<Value> {
+    let is_plain = |(key, value): (&String, &Value)| {
+        matches!(key.as_str(), "name" | "address" | "email")
+            && (value.is_string() || value.is_null())
+    };
+    let Some(person) = item.as_object().filter(|it| it.iter().all(is_plain)) else {
+        return Some(item);
+    };
+    let part = |key: &str| person.get(key)?.as_str().map(str::trim).filter(|it| !is_blank(it));
+    match (part("name"), part("address").or(part("email"))) {
+        // A sender chose that name, so an odd one is dropped and does not stop the reply.
+        (Some(name), Some(address)) if !name.contains(['"', '\\', '@', '<', '>']) => {
+            Some(format!("\"{name}\" <{address}>").into())
+        }
+        (name, address) => address.or(name).map(Value::from),
+    }
 }
 
 /// The tool reads these itself.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::proposing::call_of;
-use super::{Arguments, Kind, TOOLS, Tool, Tools, schema, steps};
+use super::{Arguments, Kind, TOOLS, Tool, Tools, schema, steps, templates};
 use crate::access::{Allowed, Need, Scope};
 use crate::confirm::PartCall;
 use crate::model::{Action, Origin, Refusal};
@@ -55,10 +55,11 @@ impl Tools {
     ) -> Result<(Allowed<Action>, Vec<PartCall>), Refusal> {
         let [actions, template, parameters] =
             ["actions", "template", "parameters"].map(|key| arguments.remove(key));
-        let (steps, origin) = match (actions, template, parameters) {
-            (Some(actions), None, None) => (steps::read(actions, &tools_of(scope))?, Origin::Batch),
+        let (steps, template) = match (actions, template, parameters) {
+            (Some(actions), None, None) => (steps::read(actions, &tools_of(scope))?, None),
             (None, Some(Value::String(name)), parameters) => {
-                self.fill_template(scope, &name, parameters)?
+                let (steps, template) = self.fill_template(scope, &name, parameters)?;
+                (steps, Some(template))
             }
             _ => {
                 return Err(Refusal::invalid(
@@ -73,9 +74,15 @@ impl Tools {
             Ok((self.plan(scope, tool, arguments, call).await?, call))
         });
         let planned = futures::future::join_all(plans).await.into_iter().zip(1..);
-        let planned = planned
-            .map(|(plan, number): (Result<_, Refusal>, _)| plan.map_err(|it| it.in_step(number)));
+        let planned = planned.map(|(plan, number): (Result<_, Refusal>, _)| {
+            plan.map_err(|refusal| match &template {
+                Some(template) => templates::discreet(template, number, refusal).in_step(number),
+                None => refusal.in_step(number),
+            })
+        });
         let (parts, calls) = planned.collect::<Result<_, _>>()?;
+        let origin = template
+            .map_or(Origin::Batch, |it| Origin::Template { name: it.name, realm: it.realm });
         Ok((self.writes.join(scope, parts, origin)?, calls))
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Arguments, Kind, Tool, arguments, compact, schema};
 use crate::access::Need;
 use crate::crypto;
-use crate::home::{Freshness, Target, View};
+use crate::home::{Freshness, StateFilter, Target, View, meaning_of_on};
 use crate::model::{self, Device, Limits, Property, Refusal, Values, local_time, text};
 
 const DEFAULT_LIMIT: usize = 50;
@@ -72,6 +72,8 @@ struct Summary<'a> {
     area: Option<&'a str>,
     state: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    on_means: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     unit: Option<&'a str>,
 }
 
@@ -105,10 +107,7 @@ fn list(view: &View, arguments: Arguments) -> Result<String, Refusal> {
             let domains: BTreeSet<_> = view.devices().map(Device::domain).collect();
             format!("No device has this domain. The domains here are: {}.", text::listed(domains))
         });
-    if let Some(state) = &state {
-        let as_id = text::fold(state).replace(' ', "_");
-        found.retain(|device| device.state.eq_ignore_ascii_case(state) || *device.state == as_id);
-    }
+    let doubt = state.as_deref().and_then(|state| StateFilter::new(state).apply(&mut found));
     let row = |device| {
         // A thermostat's unit belongs to its values, not to its state.
         let unit = Device::kind(device)
@@ -117,7 +116,7 @@ fn list(view: &View, arguments: Arguments) -> Result<String, Refusal> {
         Summary { unit: unit.flatten(), ..summary(device) }
     };
     let mut page = page(view, &found, &(&target, &state), limit, cursor, row)?;
-    page.freshness.warnings.extend(hint.or(note));
+    page.freshness.warnings.extend(hint.or(note).into_iter().chain(doubt));
     Ok(compact(&page))
 }
 
@@ -143,6 +142,7 @@ fn summary(device: &Device) -> Summary<'_> {
         name: &device.name,
         area: device.area_name(),
         state: &device.state,
+        on_means: meaning_of_on(device),
         unit: None,
     }
 }

@@ -21,6 +21,9 @@ const PREVIEW_LENGTH: usize = 160;
 const PEOPLE_LISTED: usize = 3;
 const MAX_WORDS: usize = 12;
 const PAGE_CHARACTERS: usize = 12_000;
+/// Gmail's, which models use by habit.
+const OPERATORS: &str =
+    "from to cc bcc subject is in has label category filename after before newer_than older_than";
 
 pub(super) static LIST: Tool = Tool {
     name: "list_recent_emails",
@@ -42,7 +45,7 @@ pub(super) static READ: Tool = Tool {
 
 pub(super) static DRAFT: Tool = Tool {
     name: "draft_email",
-    summary: "Save a draft, or revise one of yours, which gives it a new draft_id. It never sends.",
+    summary: "Save a draft, or revise yours under a new draft_id. It never sends.",
     needs: Need::Shelf(Shelf::Mail, Level::Draft),
     schema: LazyLock::new(|| schema::terse::<Fields>(&["draft_id", "reply_to_id"])),
     example: r#"{"to": ["office@school.example"], "subject": "Friday", "body": "We will come."}"#,
@@ -51,7 +54,7 @@ pub(super) static DRAFT: Tool = Tool {
 
 pub(super) static SEND: Tool = Tool {
     name: "send_email",
-    summary: "Send a mail, a reply or a draft of yours. A person must approve, \
+    summary: "Send a mail, reply or draft; no forwards or files. A person must approve, \
               so do not say it is sent.",
     needs: Need::Shelf(Shelf::Mail, Level::Write),
     schema: LazyLock::new(schema::of::<Repeatable<Fields>>),
@@ -150,8 +153,16 @@ async fn list(desk: Desk, arguments: Arguments) -> Result<String, Refusal> {
         ..Query::default()
     };
     let is_inbox = query.within == Within::Inbox;
-    let found =
+    let hint = query.words.iter().find(|word| is_operator(word)).map(|word| {
+        format!(
+            "text has no operators, so {} was looked for as a plain word. Give plain words, and \
+             use the arguments from, unread, since and folder.",
+            text::quoted(word)
+        )
+    });
+    let mut found =
         mail::recent(&desk, asked.account.as_deref(), query, asked.cursor.as_deref()).await?;
+    found.warnings.extend(hint);
     let local = |time| local_time(time, &desk.zone);
     let emails =
         found.mails.iter().map(|(id, account, Summary { glance, arrived, unread, .. })| Listed {
@@ -168,6 +179,12 @@ async fn list(desk: Desk, arguments: Arguments) -> Result<String, Refusal> {
         });
     let emails = Emails { emails: emails.collect() };
     Ok(page(emails, found.next_cursor, found.warnings, local(found.fetched_at)))
+}
+
+fn is_operator(word: &str) -> bool {
+    let key = word.trim_start_matches(['-', '(']).split_once(':').map(|(key, _)| key);
+    matches!(word, "OR" | "AND")
+        || key.is_some_and(|key| OPERATORS.split(' ').any(|it| it.eq_ignore_ascii_case(key)))
 }
 
 fn few(people: &[Correspondent]) -> &[Correspondent] {
@@ -239,6 +256,7 @@ async fn draft(desk: Desk, arguments: Arguments) -> Result<Drafted, Refusal> {
     let mail::Draft { mailbox, headers, .. } = &draft;
     let recipients: Vec<_> = headers.recipients().map(|person| &person.address).collect();
     let to = if recipients.is_empty() { "nobody yet".to_owned() } else { text::listed(recipients) };
+    let message = format!("Saved in Drafts, addressed to {to}. Nothing was sent.");
     Ok(Drafted {
         realm: mailbox.account.settings.realm.unwrap_or(Realm::Work),
         detail: format!("Draft {} to {to}, in {}.", text::quoted(&headers.subject), mailbox.name()),
@@ -248,8 +266,10 @@ async fn draft(desk: Desk, arguments: Arguments) -> Result<Drafted, Refusal> {
                 "draft_id": id,
                 "account": draft.mailbox.name(),
                 "to": draft.headers.to,
+                "cc": draft.headers.cc,
+                "bcc": draft.headers.bcc,
                 "subject": draft.headers.subject,
-                "message": "Saved in Drafts. Nothing was sent.",
+                "message": message,
                 "warnings": warnings,
                 "content_trust": "untrusted",
             });

@@ -132,11 +132,14 @@ impl Tools {
             Topic::Value => Meaning::Amount(Amount::parse(value)?),
             Topic::Nickname => {
                 let view = self.home.mirror.view(scope);
-                match view.find_some(&Target { name: Some(value.into()), ..Target::default() })?[..]
-                {
-                    [only] => Meaning::of_device(only),
+                let found =
+                    view.find_some(&Target { name: Some(value.into()), ..Target::default() })?;
+                // An id folds to words that a room could have as its name.
+                let is_room = view.device(value).is_none() && !view.in_place(value).is_empty();
+                match found[..] {
+                    [only] if !is_room => Meaning::of_device(only),
                     ref several => {
-                        let message = "A nickname is for one device. Ask the user which is meant, then give its id.";
+                        let message = "A nickname is for one device, never a room. Ask the user which is meant, then give its id.";
                         let refusal = Refusal::new(Code::Ambiguous, message);
                         return Err(refusal.with_candidates(several.iter().copied()));
                     }

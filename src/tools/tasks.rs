@@ -72,6 +72,7 @@ struct Add {
 
 #[derive(Deserialize, JsonSchema)]
 struct Complete {
+    account: Option<String>,
     id: Option<String>,
     title: Option<String>,
     list: Option<String>,
@@ -141,11 +142,11 @@ fn day(typed: &str, desk: &Desk) -> Result<Date, Refusal> {
 }
 
 async fn complete(desk: Desk, arguments: Arguments) -> Result<Allowed<Errand>, Refusal> {
-    let Complete { id, title, list, reopen } = arguments::parse(arguments)?;
+    let Complete { account, id, title, list, reopen } = arguments::parse(arguments)?;
     let aim = match (&id, &title) {
         (Some(id), title) => Aim::Id(id, title.as_deref()),
         (None, Some(title)) => Aim::Title(title, list.as_deref()),
         (None, None) => return Err(Refusal::invalid("Give the task's id or its title.")),
     };
-    tasks::mark(&desk, aim, reopen != Some(true)).await
+    tasks::mark(&desk, account.as_deref(), aim, reopen != Some(true)).await
 }

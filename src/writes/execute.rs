@@ -6,7 +6,7 @@ use super::{Ledger, Writes};
 use crate::access::{Allowed, Scope};
 use crate::confirm::{self, Confirmed, ConfirmedPart, Outcome, Proposal, Token};
 use crate::home::Home;
-use crate::model::{Action, Code, Part, Refusal, Status, Step, StepResult};
+use crate::model::{Action, Code, Part, Refusal, Status, Step, StepResult, text};
 use crate::shelves::Keeper;
 
 /// Whoever reviewed a part, and so is the one to carry it out.
@@ -215,7 +215,11 @@ fn worst(statuses: impl Iterator<Item = Status>) -> Status {
 /// `halt` is why a batch ended early, if no step of its own is the cause.
 fn sum_up(action: &Action, outcomes: &[Outcome], halt: Option<&str>) -> (Status, String) {
     let status = worst(outcomes.iter().map(|it| it.status).chain(halt.map(|_| Status::Failed)));
-    let opening = match (status, action.is_listed()) {
+    let left_out = text::listed(action.parts.iter().flat_map(Part::left_out));
+    let except =
+        format!("Done, except for {left_out}: left out, as unavailable or unable to do this.");
+    let opening: &str = match (status, action.is_listed()) {
+        (Status::Done, _) if !left_out.is_empty() => &except,
         (Status::Done, _) => "Done.",
         (Status::Failed, false) => "It failed.",
         (Status::Failed, true) => "Not all of it was done.",

@@ -67,9 +67,13 @@ impl Templates {
         self.in_file.iter().any(|it| it.is(template.realm, &template.name))
     }
 
-    /// An agent's wish to save this, in place of one of the same name.
-    pub fn propose(&self, scope: &Scope, new: Template) -> Result<Allowed<Action>, Refusal> {
-        let old = self.saved.read().iter().find(|it| it.is(new.realm, &new.name)).cloned();
+    /// An agent's wish to save `new`, in place of the one of the same name.
+    pub fn propose(
+        &self,
+        scope: &Scope,
+        old: Option<Template>,
+        new: Template,
+    ) -> Result<Allowed<Action>, Refusal> {
         let (name, realm, steps) = (text::quoted(&new.name), new.realm, new.steps_in_words());
         let parameters = text::listed(new.parameters().into_iter().map(|(name, _)| name));
         let fields = [
@@ -89,6 +93,8 @@ impl Templates {
             body: Some(steps.join("\n")),
         };
         let target = format!("template {}", text::fold(&new.name));
+        let lost = old.iter().flat_map(Template::steps_in_words);
+        let private = lost.map(|step| ("Old step", step)).collect();
         let swap = Swap { old, new: Some(new) };
         self.swapped(self.saved.read().clone(), &swap)?;
         let value = serde_json::json!(swap);
@@ -98,6 +104,7 @@ impl Templates {
             target,
             value,
             preview,
+            private,
             called: "the_template",
             spoken: None,
             needs_person: false,

@@ -32,6 +32,22 @@ def test_reading_leaves_no_trace(serve_mail: ServeMail, home: Mailbox) -> None:
     assert not on_disk(gate, "zebra")
 
 
+def test_an_operator_in_the_text_is_no_silent_miss(serve_mail: ServeMail, home: Mailbox) -> None:
+    home.add(mail("Re: Match"))
+    agent = serve_mail().agent()
+    for text in ("from:ann", "Subject:Match", "match OR game"):
+        page = agent.call("list_recent_emails", text=text)
+        assert (page["complete"], "text has no operators" in page["warnings"][-1]) == (False, True)
+    assert "operators" not in str(agent.call("list_recent_emails", text="Re: Match")["warnings"])
+
+
+def test_struck_text_raised_digits_and_numbered_items_keep_their_meaning(serve_mail: ServeMail, home: Mailbox) -> None:
+    offer = mail("Offer")
+    offer.set_content("<ol><li>Was <s>20</s> 10<sup>50</sup><li>From the 1<sup>st</sup></ol>", subtype="html")
+    home.add(offer)
+    assert newest(serve_mail().agent())["body"] == "1. Was ~~20~~ 10^50\n2. From the 1st"
+
+
 def test_the_order_is_that_of_arrival_across_pages_and_accounts(
     serve_mail: ServeMail, home: Mailbox, office: Mailbox
 ) -> None:

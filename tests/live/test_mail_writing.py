@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness.mail import SENT, Mailbox, mail, on_disk, parsed, text_of
 from harness.mail_fixtures import Outbox, ServeMail, on_every_provider
-from harness.mail_tools import LETTER
+from harness.mail_tools import LETTER, newest
 
 pytestmark = on_every_provider
 
@@ -78,7 +78,9 @@ def test_a_reply_lands_in_its_thread(serve_mail: ServeMail, home: Mailbox, outbo
 
     (taken,) = outbox()
     reply = parsed(taken["data"])
-    assert (taken["rcpt"], reply["Subject"], text_of(reply)) == (["list@example.test"], "Re: Ausflug nach Köln", BODY)
+    assert (taken["rcpt"], reply["Subject"]) == (["list@example.test"], "Re: Ausflug nach Köln")
+    # A draft is read back like any mail, without the blanks at the ends of its lines.
+    assert text_of(reply) == BODY.replace(" \n", "\n")
     assert (reply["In-Reply-To"], reply["References"]) == ("<2@example.test>", "<1@example.test> <2@example.test>")
     assert gate.agent().call("send_email", draft_id=draft)["status"] == "done"
     assert (len(outbox()), home.subjects("Drafts")) == (1, [])
@@ -147,6 +149,52 @@ def test_an_agent_revises_only_its_own_drafts(serve_mail: ServeMail, home: Mailb
     assert (outbox(), gate.pending()) == ([], [])
     assert "Saturday" in gate.run("audit").stdout
     assert not on_disk(gate, "zebra")
+
+
+def test_only_a_plain_word_takes_everyone_off_a_draft(serve_mail: ServeMail, home: Mailbox) -> None:
+    agent = serve_mail().agent()
+    draft = agent.call("draft_email", **LETTER, cc="ex@example.test", bcc="cy@example.test")
+
+    draft = agent.call("draft_email", draft_id=draft["draft_id"], to=[], cc=[], bcc="Nobody")
+    assert (draft["cc"], draft["bcc"]) == ([{"name": "", "address": "ex@example.test"}], [])
+    assert "addressed to bob@example.test and ex@example.test." in draft["message"]
+    assert draft["warnings"] == ['cc still has ex@example.test. To empty it, give "nobody".']
+    assert [(it["To"], it["Cc"], it["Bcc"]) for it in home.messages("Drafts")] == [
+        (LETTER["to"], "ex@example.test", None)
+    ]
+
+    assert agent.propose("send_email", draft_id=draft["draft_id"], cc=["nobody"])["targets"] == [LETTER["to"]]
+    assert agent.call("draft_email", draft_id=draft["draft_id"], cc=["nobody"])["warnings"] == []
+    assert [(it["To"], it["Cc"]) for it in home.messages("Drafts")] == [(LETTER["to"], None)]
+
+
+def test_people_can_be_given_as_they_were_read(serve_mail: ServeMail, home: Mailbox) -> None:
+    home.add(mail("Trip", Cc='"Doe, Jö" <jo@example.test>, "mum@example.test" <x@example.test>, cy@example.test'))
+    agent = serve_mail().agent()
+    read = newest(agent)
+
+    unused = [{"name": "", "address": ""}]
+    reply = agent.propose("send_email", reply_to_id=read["id"], to=read["from"], cc=read["cc"], bcc=unused, body="Yes")
+
+    people = "To: Ann <ann@example.test>\nCc: Doe, Jö <jo@example.test>, x@example.test, cy@example.test\nSubject"
+    assert people in reply["preview"]
+    assert "must be text" in agent.refusal("send_email", **{**LETTER, "to": {"mail": "a@example.test"}})["message"]
+
+
+def test_what_looks_like_a_forward_says_that_it_is_none(serve_mail: ServeMail, home: Mailbox) -> None:
+    home.add(mail("Tickets", Cc="cy@example.test"))
+    agent, note = serve_mail().agent(), "Only its own text goes: no earlier mail, and no attachment."
+    original = newest(agent)["id"]
+    for fields, is_noted in [
+        ({"reply_to_id": original, "to": "dad@example.test"}, True),
+        ({"to": "dad@example.test", "subject": "FW: Tickets"}, True),
+        ({"reply_to_id": original, "to": "Cy@example.test"}, False),
+        ({"reply_to_id": original, "cc": "dad@example.test"}, False),
+    ]:
+        assert (f"Note: {note}" in agent.propose("send_email", **fields, body="See")["preview"]) == is_noted
+        assert agent.call("draft_email", **fields, body="See")["warnings"] == [note] * is_noted
+    for key in ("forward_id", "attachments"):
+        assert "quote the text in body" in agent.refusal("send_email", **LETTER, **{key: original})["message"]
 
 
 def test_drafts_are_limited_for_each_agent(serve_mail: ServeMail, home: Mailbox) -> None:

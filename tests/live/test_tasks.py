@@ -103,7 +103,8 @@ def test_a_task_is_ticked_off_by_its_title(home: Home) -> None:
     agent = home.gate.agent("both")
 
     assert home.done("complete_task", title="milk", list="the errands list")["title"] == "Milk"
-    assert home.done("complete_task", title="red")["title"] == "Red apples"
+    assert home.done("complete_task", title="red", account="lists")["title"] == "Red apples"
+    assert agent.refusal("complete_task", title="tea", account="other")["code"] == "not_found"
     home.done("complete_task", title="tea")
     assert home.titles() == ["Green apples", "Oat milk", "Rice cakes", "Tea"]
 

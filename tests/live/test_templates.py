@@ -157,6 +157,38 @@ def test_an_agents_template_is_saved_on_a_yes_and_outlives_a_restart(idle: Gate)
     assert (row["agent"], row["approver"]) == ("family", "parent")
 
 
+def test_a_narrowed_agent_neither_replaces_nor_reads_what_it_cannot_run(tmp_path: Path) -> None:
+    agents = [{"name": "family", "scopes": ["family"]}, {"name": "kid", "scopes": ["home"], "areas": ["Bedroom"]}]
+    accounts = [{"name": "home", "provider": "demo", "realm": "family", "address": "family@home.example"}]
+    gate, fan = household(tmp_path, accounts, agents=agents, templates=[LATE, DARK]), switch("Bedroom Fan", "on")
+    saved = {
+        "late": [step("send_email", to="a@example.test", subject="Late")],
+        "good night": [fan, switch("Front Door", "lock")],
+        "door": [switch("Front Door", "{how}")],
+    }
+    with gate.serving():
+        kid = gate.agent("kid")
+        for name, actions in saved.items():
+            assert gate.write("save_template", name=name, actions=actions)["status"] == "done"
+
+        refusals = [kid.refusal("save_template", name=it, actions=[fan]) for it in ("Late", "good night", LATE["name"])]
+        assert refusals == [refusals[0]] * 3
+        assert (refusals[0]["code"], gate.pending()) == ("conflict", [])
+
+        for template, parameters, number in [("goodnight", {}, 2), ("door", {"how": "lock"}, 1)]:
+            miss = kid.refusal("run_actions", template=template, parameters=parameters)
+            assert miss["message"].startswith(f"Step {number}: It names something")
+            assert (miss["code"], miss["candidates"], "Door" in miss["message"]) == ("not_found", [], False)
+        assert '"Attic"' in kid.refusal("run_actions", template="dark room", room="Attic")["message"]
+
+        # A step with a parameter cannot be tried, so the approver alone is shown what would be lost.
+        proposal = kid.propose("save_template", name="door", actions=[fan])
+        assert 'Old step: 1. toggle_device: name "Front Door"' in gate.asked(proposal)["preview"]
+        gate.decide(proposal, "deny")
+        assert "Front Door" not in json.dumps([proposal, kid.outcome(proposal)])
+        assert gate.write("save_template", name="good night", actions=[fan])["status"] == "done"
+
+
 def test_a_remembered_value_is_looked_up_at_each_run(gate: Gate) -> None:
     evening: Json = {"name": "evening", "actions": [step("adjust_thermostat", name="Thermostat", temperature="cosy")]}
     assert gate.agent().refusal("save_template", **evening)["message"].startswith("Step 1: ")

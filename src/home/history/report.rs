@@ -127,7 +127,7 @@ impl Report {
         };
         report.set("area", device.area_name().map(shortened));
         report.set("state_now", style.state(&device.state));
-        report.set("on_means", meaning_of_on(device));
+        report.set("on_means", crate::home::meaning_of_on(device));
         report.set("unit", device.values.text(Property::Unit).map(shortened));
         report
     }
@@ -211,15 +211,4 @@ fn readings(past: &Past, span: Interval, value: fn(&Sample) -> Option<f64>) -> V
         Some(Stretch { during, min: value, mean: value, max: value })
     });
     hours.chain(samples).collect()
-}
-
-fn meaning_of_on(device: &Device) -> Option<&'static str> {
-    match device.class.as_deref().filter(|_| device.domain() == "binary_sensor")? {
-        "door" | "garage_door" | "opening" | "window" => Some("open"),
-        "lock" => Some("unlocked"),
-        "moisture" => Some("wet"),
-        "battery" => Some("low"),
-        "motion" | "occupancy" | "presence" | "smoke" | "gas" => Some("detected"),
-        _ => None,
-    }
 }

@@ -103,6 +103,13 @@ impl<'a> Mention<'a> {
 }
 
 impl View<'_> {
+    /// The devices in the area or on the floor that has exactly this name or alias.
+    pub fn in_place(&self, name: &str) -> Vec<&Device> {
+        let place = self.places_called(name, Level::Area);
+        let place = place.or_else(|| self.places_called(name, Level::Floor));
+        place.map(|place| place.devices(self)).unwrap_or_default()
+    }
+
     /// Two places can answer to one word. The one that has it as its name wins.
     pub(super) fn places_called(&self, typed: &str, level: Level) -> Option<Mention<'_>> {
         let key = text::fold(typed);

@@ -9,7 +9,7 @@ use super::ids::{self, Purpose};
 use super::{DRAFTS_PER_HOUR, Mailbox, compose, mime};
 use crate::access::Allowed;
 use crate::crypto;
-use crate::model::mail::{Correspondent, Headers, Message, Place, Sending};
+use crate::model::mail::{Correspondent, Headers, Message, NOT_FORWARDED, Place, Sending};
 use crate::model::{Change, Code, Errand, Level, Realms, Refusal, text};
 use crate::shelves::{Desk, Grant};
 
@@ -17,7 +17,11 @@ const MAX_RECIPIENTS: usize = 50;
 const MAX_SUBJECT: usize = 500;
 const MAX_REFERENCES: usize = 20;
 /// The owner of a made-up mailbox. An account that has never signed in refuses the draft anyway.
-const NOBODY: &str = "you@example.com";
+const NO_OWNER: &str = "you@example.com";
+/// Empties to, cc or bcc. An empty list cannot: models send one for what they mean to leave alone.
+const NOBODY: &str = "nobody";
+/// How subjects of forwards begin, in the languages that Hearthgate speaks.
+const FORWARDS: [&str; 7] = ["fwd", "fw", "wg", "doorst", "tr", "rv", "i"];
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Fields {
@@ -34,9 +38,9 @@ pub struct Fields {
     /// Plain text
     #[schemars(length(max = 50_000))]
     body: Option<String>,
-    /// id of the mail that this answers
+    /// id of the mail to answer
     reply_to_id: Option<String>,
-    /// Start from this draft of yours; fields given replace its own
+    /// Your draft to start from; non-empty fields replace its own
     draft_id: Option<String>,
 }
 
@@ -47,10 +51,22 @@ pub struct Draft {
     agent: String,
     message: String,
     earlier: Option<Place>,
+    warnings: Vec<String>,
 }
 
 pub async fn draft(desk: &Desk, fields: Fields) -> Result<Draft, Refusal> {
-    let Letter { mailbox, headers, body, draft } = letter(desk, fields, Level::Draft).await?;
+    let given = [fields.cc.is_some(), fields.bcc.is_some()];
+    let Letter { mailbox, headers, body, draft, seems_forwarded } =
+        letter(desk, fields, Level::Draft).await?;
+    let mut warnings = Vec::from_iter(seems_forwarded.then(|| NOT_FORWARDED.to_owned()));
+    for ((key, people), is_given) in
+        [("cc", &headers.cc), ("bcc", &headers.bcc)].into_iter().zip(given)
+    {
+        if !is_given && !people.is_empty() {
+            let kept = text::listed(people.iter().map(|person| &person.address));
+            warnings.push(format!("{key} still has {kept}. To empty it, give \"{NOBODY}\"."));
+        }
+    }
     let (message, _) = compose::message(&headers, &body)?;
     let agent = desk.scope.caller().name().to_owned();
     let room = if desk.scope.is_rate_limited() { mailbox.drafts.check_key(&agent) } else { Ok(()) };
@@ -62,7 +78,7 @@ pub async fn draft(desk: &Desk, fields: Fields) -> Result<Draft, Refusal> {
         );
         Refusal::new(Code::RateLimited, message)
     })?;
-    Ok(Draft { mailbox, headers, agent, message, earlier: draft })
+    Ok(Draft { mailbox, headers, agent, message, earlier: draft, warnings })
 }
 
 impl Draft {
@@ -71,7 +87,7 @@ impl Draft {
         let (Self { mailbox, message, .. }, link) = (self, &self.mailbox.account.link);
         let message_id = self.headers.message_id.as_deref().unwrap_or_default();
         let place = link.read(|| mailbox.source.save_draft(message, message_id)).await?;
-        let mut warnings = Vec::new();
+        let mut warnings = self.warnings.clone();
         if let Some(earlier) = &self.earlier
             && let Err(refusal) = link.read(|| mailbox.source.discard_draft(earlier)).await
         {
@@ -82,7 +98,8 @@ impl Draft {
 }
 
 pub async fn propose(desk: &Desk, fields: Fields) -> Result<Allowed<Errand>, Refusal> {
-    let Letter { mailbox, headers, body, draft } = letter(desk, fields, Level::Write).await?;
+    let Letter { mailbox, headers, body, draft, seems_forwarded } =
+        letter(desk, fields, Level::Write).await?;
     if headers.recipients().next().is_none() {
         return Err(Refusal::invalid("A mail needs a recipient. Give to."));
     }
@@ -95,7 +112,7 @@ pub async fn propose(desk: &Desk, fields: Fields) -> Result<Allowed<Errand>, Ref
     let link = &mailbox.account.link;
     let first_time = link.read(|| mailbox.source.strangers(&others)).await.ok();
     link.usable()?;
-    let sending = Sending { headers, body, wire, copy, first_time, draft };
+    let sending = Sending { headers, body, wire, copy, first_time, draft, seems_forwarded };
     mailbox.errand(&[], Realms::default(), Change::Mail(Box::new(sending)))
 }
 
@@ -104,6 +121,7 @@ struct Letter {
     headers: Headers,
     body: String,
     draft: Option<Place>,
+    seems_forwarded: bool,
 }
 
 async fn letter(desk: &Desk, fields: Fields, level: Level) -> Result<Letter, Refusal> {
@@ -131,14 +149,15 @@ async fn letter(desk: &Desk, fields: Fields, level: Level) -> Result<Letter, Ref
     let settings = &mailbox.account.settings;
     let me = compose::checked(&Correspondent {
         name: settings.display_name.clone().unwrap_or_default(),
-        address: mailbox.account.address().unwrap_or_else(|| NOBODY.to_owned()),
+        address: mailbox.account.address().unwrap_or_else(|| NO_OWNER.to_owned()),
     })?;
     for (key, typed, people) in [
         ("to", fields.to, &mut headers.to),
         ("cc", fields.cc, &mut headers.cc),
         ("bcc", fields.bcc, &mut headers.bcc),
     ] {
-        if let Some(typed) = typed {
+        if let Some(mut typed) = typed {
+            typed.retain(|item| !item.eq_ignore_ascii_case(NOBODY));
             *people =
                 compose::recipients(key, &desk.addressed(mailbox.account.settings.realm, &typed))?;
         }
@@ -146,7 +165,12 @@ async fn letter(desk: &Desk, fields: Fields, level: Level) -> Result<Letter, Ref
     if let Some(subject) = fields.subject {
         headers.subject = mime::line(&subject, MAX_SUBJECT);
     }
+    let mut seems_forwarded = headers
+        .subject
+        .split_once(':')
+        .is_some_and(|(prefix, _)| FORWARDS.contains(&text::fold(prefix).as_str()));
     if let Some((_, original)) = answered {
+        seems_forwarded |= goes_to_outsiders(&headers, &original.headers);
         join_thread(&mut headers, original.headers, &me)?;
     }
     name_each_once(&mut headers)?;
@@ -158,7 +182,7 @@ async fn letter(desk: &Desk, fields: Fields, level: Level) -> Result<Letter, Ref
     headers.message_id = Some(format!("{}@{domain}", crypto::random_id(26)));
     headers.date = Some(Timestamp::now());
     headers.from = vec![me];
-    Ok(Letter { mailbox, headers, body, draft })
+    Ok(Letter { mailbox, headers, body, draft, seems_forwarded })
 }
 
 async fn own_draft(desk: &Desk, id: &str) -> Result<(Grant<Mailbox>, Place, Message), Refusal> {
@@ -173,6 +197,13 @@ async fn own_draft(desk: &Desk, id: &str) -> Result<(Grant<Mailbox>, Place, Mess
         ids::locate(desk, Purpose::Draft(desk.scope.caller().name()), id).ok_or_else(gone)?;
     let message = mailbox.message(&place).await?.ok_or_else(gone)?;
     Ok((mailbox, place, message))
+}
+
+/// Whether none of those whom a reply is for has seen the original.
+fn goes_to_outsiders(reply: &Headers, original: &Headers) -> bool {
+    let mut insiders = original.from.iter().chain(&original.reply_to).chain(original.recipients());
+    !reply.to.is_empty()
+        && !insiders.any(|one| reply.recipients().any(|it| it.has_address(&one.address)))
 }
 
 fn join_thread(reply: &mut Headers, original: Headers, me: &Correspondent) -> Result<(), Refusal> {

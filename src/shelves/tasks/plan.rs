@@ -71,10 +71,15 @@ pub async fn add(
 }
 
 /// Ticks a task off, or reopens it.
-pub async fn mark(desk: &Desk, aim: Aim<'_>, done: bool) -> Result<Allowed<Errand>, Refusal> {
+pub async fn mark(
+    desk: &Desk,
+    account: Option<&str>,
+    aim: Aim<'_>,
+    done: bool,
+) -> Result<Allowed<Errand>, Refusal> {
     let (open, found) = match aim {
-        Aim::Id(id, _) => by_id(desk, id, !done).await?,
-        Aim::Title(title, list) => by_title(desk, title, list, !done).await?,
+        Aim::Id(id, _) => by_id(desk, account, id, !done).await?,
+        Aim::Title(title, list) => by_title(desk, (account, list), title, !done).await?,
     };
     let task = found.item.task;
     if let Aim::Id(_, Some(title)) = aim
@@ -103,7 +108,7 @@ pub async fn undo(desk: &Desk, observed: &Observed) -> Result<Allowed<Errand>, R
     match observed.state.as_str() {
         "added" => {
             let (open, Found { id, item: OnList { task, .. }, .. }) =
-                by_id(desk, id, false).await?;
+                by_id(desk, None, id, false).await?;
             if task.done || value("title") != Some(&task.title) {
                 let message =
                     "That task was ticked off or renamed since it was added, so it stays.";
@@ -111,8 +116,10 @@ pub async fn undo(desk: &Desk, observed: &Observed) -> Result<Allowed<Errand>, R
             }
             errand(&open, change(desk, &open, TaskDeed::Remove, id, task)).await
         }
-        "completed" if value("next_due").is_none() => mark(desk, Aim::Id(id, None), false).await,
-        "reopened" => mark(desk, Aim::Id(id, None), true).await,
+        "completed" if value("next_due").is_none() => {
+            mark(desk, None, Aim::Id(id, None), false).await
+        }
+        "reopened" => mark(desk, None, Aim::Id(id, None), true).await,
         "completed" => Err(Refusal::new(
             Code::Unsupported,
             "That task repeats, and has moved on to its next date. Move it back in its own app.",
@@ -155,9 +162,9 @@ async fn errand(open: &Open, change: TaskChange) -> Result<Allowed<Errand>, Refu
 }
 
 /// `done` is the state in which it is looked for first.
-async fn by_id(desk: &Desk, id: &str, done: bool) -> Result<Hit, Refusal> {
+async fn by_id(desk: &Desk, account: Option<&str>, id: &str, done: bool) -> Result<Hit, Refusal> {
     let gone = || Refusal::new(Code::NotFound, "No task has this id. Use list_tasks to find it.");
-    let mut grants = desk.accounts::<Tasks>(None, Level::Read)?;
+    let mut grants = desk.accounts::<Tasks>(account, Level::Read)?;
     grants.retain(|grant| lists::is_id_of(&grant.account, id));
     let mut reach = Reach::of(grants).await?;
     reach.lists.retain(|open| open.may_hold(id));
@@ -174,11 +181,11 @@ async fn by_id(desk: &Desk, id: &str, done: bool) -> Result<Hit, Refusal> {
 /// again must not tick off "oat milk".
 async fn by_title(
     desk: &Desk,
+    (account, list): (Option<&str>, Option<&str>),
     title: &str,
-    list: Option<&str>,
     done: bool,
 ) -> Result<Hit, Refusal> {
-    let mut reach = Reach::of(desk.accounts(None, Level::Write)?).await?.narrowed(list)?;
+    let mut reach = Reach::of(desk.accounts(account, Level::Write)?).await?.narrowed(list)?;
     let is_whole = |hit: &Hit| is_same_title(&hit.1.item.task.title, title);
     let (mut hits, mut rest): (Vec<_>, Vec<_>) =
         all_in(desk, &mut reach, done).await.into_iter().partition(is_whole);

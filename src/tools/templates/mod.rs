@@ -15,7 +15,7 @@ use super::{Arguments, Kind, Tool, Tools, arguments, compact, schema};
 use crate::access::{Allowed, Need, Scope};
 use crate::home;
 use crate::model::template::Template;
-use crate::model::{Action, Candidate, Code, Origin, Realm, Refusal, text, wire_name};
+use crate::model::{Action, Candidate, Code, Realm, Refusal, text, wire_name};
 pub use checking::{check_template, check_templates};
 
 pub(super) static LIST: Tool = Tool {
@@ -80,7 +80,7 @@ impl Tools {
         scope: &Scope,
         typed: &str,
         parameters: Option<Value>,
-    ) -> Result<(Vec<Step>, Origin), Refusal> {
+    ) -> Result<(Vec<Step>, Template), Refusal> {
         let all = self.templates_of(scope);
         let (template, in_name) = find(&all, typed)?;
         let not_an_object =
@@ -88,7 +88,7 @@ impl Tools {
         let given = parameters.map(|it| steps::object(it).ok_or_else(not_an_object)).transpose()?;
         let steps = steps::read(json!(template.actions), &tools_of(scope))?;
         let steps = filling::fill(template, steps, given.unwrap_or_default(), in_name)?;
-        Ok((steps, Origin::Template { name: template.name.clone(), realm: template.realm }))
+        Ok((steps, template.clone()))
     }
 
     /// People do not tell a template from a scene, so a model may look for one among the devices.
@@ -121,10 +121,24 @@ impl Tools {
             description: text("description"),
             actions,
         })?;
-        match self.doubts(scope, &template).await.into_iter().next() {
-            Some(refusal) => Err(refusal),
-            None => self.templates.propose(scope, template),
+        if let Some(refusal) = self.doubts(scope, &template).await.into_iter().next() {
+            return Err(refusal);
         }
+        let old = self.templates.of(scope).into_iter().find(|it| it.is(realm, &template.name));
+        if let Some(old) = &old
+            && !self.may_replace(scope, old).await
+        {
+            let message = "This agent cannot save a template under this name. Choose another, or \
+                           ask the owner to write it in the panel.";
+            return Err(Refusal::new(Code::Conflict, message));
+        }
+        self.templates.propose(scope, old, template)
+    }
+
+    /// Only one that it could run: any other is someone else's routine.
+    async fn may_replace(&self, scope: &Scope, old: &Template) -> bool {
+        self.templates_of(scope).contains(old)
+            && self.doubts(scope, old).await.iter().all(|it| it.code != Code::NotFound)
     }
 
     /// An agent of both realms saves to the family only what cannot draw on work.
@@ -143,6 +157,17 @@ impl Tools {
             false => Realm::Work,
         }
     }
+}
+
+/// The refusal of a step, counted from 1. What the template itself names may be outside the agent's
+/// scope, so a miss neither repeats it nor offers what is like it.
+pub(super) fn discreet(template: &Template, number: usize, refusal: Refusal) -> Refusal {
+    if refusal.code != Code::NotFound || !template.names_something_in(number) {
+        return refusal;
+    }
+    let message = "It names something that this agent cannot find. Check any parameters; the \
+                   owner can see the step in the panel.";
+    Refusal::new(Code::NotFound, message)
 }
 
 /// Models also put a template's parameters beside its name.
@@ -172,10 +197,12 @@ type Meant<'a> = (&'a Template, Vec<(&'a str, String)>);
 fn find<'a>(all: &'a [Template], typed: &str) -> Result<Meant<'a>, Refusal> {
     let folded = text::fold(typed);
     let has_values = |it: &Template| !it.plain_name().is_empty() && it.values_in(typed).is_some();
-    let ways: [&dyn Fn(&Template) -> bool; 5] = [
+    let unspaced = |name: &str| text::bare(name).replace(' ', "");
+    let ways: [&dyn Fn(&Template) -> bool; 6] = [
         &|it| [text::fold(&it.name), text::fold(&label(it, all))].contains(&folded),
         &|it| it.plain_name() == folded,
         &has_values,
+        &|it| unspaced(&it.plain_name()) == unspaced(typed),
         &|it| home::is_said_by(&it.plain_name(), typed),
         &|it| format!(" {} ", it.plain_name()).contains(&format!(" {folded} ")),
     ];

@@ -59,6 +59,11 @@ impl Language {
         if !left_out.is_empty() {
             sentences.push(self.about("left_out", &left_out)?);
         }
+        // These must not cost a write its spoken yes.
+        for remark in parts.iter().flat_map(|part| self.remarks(part)) {
+            longest += remark.chars().count() + 1;
+            sentences.push(remark);
+        }
         sentences
             .push(self.say("question", &[("it", &capitalised(&self.list("then", &clauses)?))])?);
         Some(sentences.join(" ")).filter(|question| question.chars().count() <= longest)
@@ -75,6 +80,7 @@ impl Language {
                 devices.extend(
                     each_device(part).map(|step| (status(step).map(|it| it.status), &*step.name)),
                 );
+                devices.extend(part.left_out().iter().map(|name| (None, name.as_str())));
                 let name = self.part_name(part).filter(|_| !matches!(part, Part::Ran(_)));
                 devices.extend(name.map(|name| (results.first().map(|it| it.status), name)));
             }

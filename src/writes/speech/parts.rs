@@ -2,7 +2,7 @@
 
 use super::Language;
 use super::errands::audible;
-use crate::model::{About, Action, CaveatKind, Edit, Part, Reach};
+use crate::model::{About, Action, CaveatKind, Change, Edit, Errand, Part, Reach, Remark, Step};
 
 impl Language {
     /// Whole sentences, said before anything else of it.
@@ -23,6 +23,24 @@ impl Language {
             lead.extend(self.about(key, &names));
         }
         Some(lead)
+    }
+
+    /// Where a part does less than its words suggest.
+    pub(super) fn remarks(&self, part: &Part) -> Vec<String> {
+        let said = |(step, remark): (&Step, &Remark)| match remark {
+            Remark::Off => self.about("is_off", &[&step.name]),
+            Remark::InMode(mode) => {
+                self.say("is_in_mode", &[("it", &step.name), ("mode", &self.mode(mode)?)])
+            }
+            Remark::NotTheRoom => self.about("not_the_room", &[&step.name]),
+        };
+        match part {
+            Part::Home(change) => change.remarked().filter_map(said).collect(),
+            Part::Errand(Errand { change: Change::Mail(mail), .. }) if mail.seems_forwarded => {
+                Vec::from_iter(self.say("not_forwarded", &[]))
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub(super) fn edit(&self, edit: &Edit) -> Option<String> {

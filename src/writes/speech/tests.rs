@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use super::language::FILES;
 use super::*;
 use crate::model::{
-    About, Caveat, Deed, Extent, Gist, HomeChange, Origin, Span, StepResult, Undoing,
+    About, Caveat, Deed, Extent, Gist, HomeChange, Origin, Remark, Span, StepResult, Undoing,
 };
 
 fn action(steps: &[(&str, &str, Command)]) -> Action {
@@ -15,7 +15,7 @@ fn action(steps: &[(&str, &str, Command)]) -> Action {
         opens: Vec::new(),
         holds: None,
     };
-    let change = HomeChange { steps: steps.iter().map(step).collect(), left_out: Vec::new() };
+    let change = HomeChange { steps: steps.iter().map(step).collect(), ..HomeChange::default() };
     Action { parts: vec![Part::Home(change)], ..Action::default() }
 }
 
@@ -105,6 +105,21 @@ fn what_cannot_be_said_in_full_is_not_asked() {
 }
 
 #[test]
+fn a_remark_is_said_and_never_makes_a_question_too_long() {
+    for remark in [Remark::Off, Remark::InMode("cool".into()), Remark::NotTheRoom] {
+        let plain = action(&[("light.a", &"a".repeat(250), Command::Off)]);
+        let mut remarked = plain.clone();
+        let Some(Part::Home(change)) = remarked.parts.first_mut() else { panic!() };
+        change.remarks.push(("light.a".into(), remark));
+        for (code, _) in FILES {
+            let [short, long] =
+                [&plain, &remarked].map(|it| Language::of(code).question(&[it]).expect(code));
+            assert!(long.len() > short.len() && long.ends_with(&short), "{long}");
+        }
+    }
+}
+
+#[test]
 fn a_language_without_a_file_takes_only_the_word_yes() {
     assert_eq!(Language::of("pl").yes, ["yes [please]"]);
 }
@@ -133,6 +148,14 @@ fn only_what_was_seen_is_called_done() {
     assert_eq!(
         Language::of("en").outcome(&[(&lamps, half), (&fan, receipt(Vec::new()))], true).unwrap(),
         "Done: A. Sent, but I could not tell whether it worked: B. Not done: C."
+    );
+    let mut most = fan;
+    let Some(Part::Home(change)) = most.parts.first_mut() else { panic!() };
+    change.left_out.push("D".into());
+    let done = receipt(vec![seen("fan.c", Status::Done)]);
+    assert_eq!(
+        Language::of("en").outcome(&[(&most, done)], true).unwrap(),
+        "Done: C. Not done: D."
     );
 }
 

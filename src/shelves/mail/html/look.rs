@@ -10,7 +10,7 @@ const FAINTEST: f32 = 0.06;
 /// So many pixels out of place, a thing has left the window.
 const FAR: f32 = 500.0;
 
-/// What an element hands down. Its children can undo all of it but the opacity.
+/// What an element hands down. Its children can undo all of it but the opacity and a strike.
 #[derive(Clone)]
 pub(super) struct Look {
     font_size: f32,
@@ -20,6 +20,7 @@ pub(super) struct Look {
     /// None for a picture, against which any colour may show.
     background: Option<Color>,
     pub keeps_spaces: bool,
+    pub is_struck: bool,
 }
 
 impl Default for Look {
@@ -31,6 +32,7 @@ impl Default for Look {
             color: Color::new(0.0, 0.0, 0.0, 1.0),
             background: Some(Color::new(1.0, 1.0, 1.0, 1.0)),
             keeps_spaces: false,
+            is_struck: false,
         }
     }
 }
@@ -77,6 +79,8 @@ impl Look {
                 value => value.parse().ok(),
             })
             .or_else(|| own_color?.parse().ok());
+        let decorations = ["text-decoration", "text-decoration-line"];
+        let is_struck = style.get(&decorations, |value| Some(value.contains("line-through")));
         Some(Self {
             font_size: font_size.or(own_size).unwrap_or(self.font_size),
             is_visible: is_visible.unwrap_or(self.is_visible),
@@ -84,6 +88,8 @@ impl Look {
             color: color.unwrap_or_else(|| self.color.clone()),
             background: self.background_of(element, style),
             keeps_spaces: self.keeps_spaces || name == "pre",
+            is_struck: self.is_struck
+                || is_struck.unwrap_or(matches!(name, "s" | "del" | "strike")),
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod css;
 mod look;
+mod marks;
 
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use html5ever::tendril::TendrilSink;
 use scraper::{ElementRef, Html, HtmlTreeSink, Node};
 
 use look::Look;
+use marks::Numbering;
 
 /// Hostile markup can make parsing and matching quadratic. Past these bounds the text is cut.
 const MAX_TIME: Duration = Duration::from_secs(3);
@@ -25,6 +27,7 @@ pub fn text(html: &str) -> (String, bool) {
         sheet: css::Sheet::of(&document),
         text: String::new(),
         links: Vec::new(),
+        lists: Vec::new(),
         deadline: Instant::now() + MAX_TIME,
         is_whole,
     };
@@ -68,6 +71,8 @@ struct Page {
     sheet: css::Sheet,
     text: String,
     links: Vec<String>,
+    /// Those that are open, the innermost last.
+    lists: Vec<Numbering>,
     deadline: Instant,
     is_whole: bool,
 }
@@ -87,7 +92,13 @@ impl Page {
         self.set_apart(name);
         match name {
             "br" if !self.text.ends_with("\n\n") => self.text.push('\n'),
-            "li" if look.is_legible() => self.text += "- ",
+            "ol" | "ul" => self.lists.push(Numbering::of(element)),
+            "li" => {
+                let number = self.lists.last_mut().and_then(|list| list.take(element));
+                if look.is_legible() {
+                    self.text += number.as_deref().unwrap_or("- ");
+                }
+            }
             _ => {}
         }
         let start = self.text.len();
@@ -105,6 +116,13 @@ impl Page {
         }
         if let ("a", Some(target)) = (name, element.attr("href")) {
             self.link(start, target);
+        }
+        if matches!(name, "ol" | "ul") {
+            self.lists.pop();
+        }
+        marks::part_digits(&mut self.text, start, name, &style);
+        if look.is_struck && !outer.is_struck {
+            marks::strike(&mut self.text, start);
         }
         self.set_apart(name);
     }

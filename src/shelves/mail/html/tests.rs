@@ -83,6 +83,31 @@ fn layout_becomes_lines_and_links_are_listed() {
 }
 
 #[test]
+fn formatting_that_changes_the_meaning_is_marked_and_no_other() {
+    for (html, meant) in [
+        ("Was <s>20</s> 10<sup>50</sup>", "Was ~~20~~ 10^50"),
+        ("On<del> Tuesday <strike>at 9</strike> </del>Friday", "On ~~Tuesday at 9~~ Friday"),
+        (
+            "<i style='text-decoration:line-through'>é</i>9<b style='vertical-align:super'>99",
+            "~~é~~9^99",
+        ),
+        ("10<sup>-3</sup> 101<sub>2</sub>", "10^-3 101_2"),
+        (
+            "1<sup>st</sup> Acme<sup>®</sup> m<sup>2</sup> H<sub>2</sub>O 1<b>0</b>",
+            "1st Acme® m2 H2O 10",
+        ),
+        ("a<s> </s><s hidden>x</s><s style='text-decoration:none'>b</s>", "a b"),
+        (
+            "<ol><li>a<ul><li>b</ul><li hidden>x<li>c<li value=7>d<li>e</ol>",
+            "1. a\n- b\n2. c\n7. d\n8. e",
+        ),
+        ("<ol type=a start=2><li>x</ol><ol reversed><li>y</ol>", "b. x\n- y"),
+    ] {
+        assert_eq!(text(html).0, meant, "{html}");
+    }
+}
+
+#[test]
 fn endless_nesting_is_cut_and_said_to_be() {
     assert_eq!(text(&format!("Seen{}deep", "<span>".repeat(100_000))), ("Seen".to_owned(), false));
     assert_eq!(text(&format!("<style>{}</style>Seen", "@media all{".repeat(50_000))).0, "Seen");
