@@ -8,7 +8,7 @@ servers (from 18400 unless PIM_RIG_PORT is set), prints a Markdown table and sto
 Hearthgate is $HEARTHGATE, else target/release/hearthgate under the working folder.
 
 The time is cut into rounds of work and rest. Memory and descriptors are taken at the end of each
-rest. The first third of the rounds fills caches, and the last third is compared with the second.
+rest. The first third of the rounds fills small caches, and the last third is compared with the second.
 In a rest the house goes on changing and devices are read, and nothing may reach the disk.
 """
 
@@ -17,12 +17,14 @@ from __future__ import annotations
 import argparse
 import contextlib
 import http.client
+import imaplib
 import itertools
 import json
 import os
 import pathlib
 import random
 import shutil
+import ssl
 import statistics
 import subprocess
 import sys
@@ -44,6 +46,8 @@ ROUNDS = 12
 WORKING_SHARE = 2 / 3
 SETTLING = 6  # seconds; counted refusals are saved within 5
 MOST_GROWTH = 0.05
+KEPT_MAILS = 1000
+BODY = "About the trip. " * 200
 PAGES = ("/", "/devices", "/devices?q=lamp", "/audit", "/accounts", "/connections")
 QUIETLY: Json = {"check": True, "stdout": subprocess.DEVNULL}
 SETTINGS = """
@@ -117,6 +121,18 @@ class Work:
         """Jobs that change lamps take different numbers."""
         return Lamp(self.chance.randrange(self.rooms), number)
 
+    def fill_mail_cache(self) -> None:
+        """It would otherwise fill throughout, and look like a leak."""
+        user, tls = self.rig["PIM_FAMILY_EMAIL"], ssl.create_default_context(cafile=self.rig["PIM_CA"])
+        with imaplib.IMAP4_SSL("localhost", int(self.rig["PIM_IMAP_TLS_PORT"]), ssl_context=tls) as imap:
+            imap.login(user, self.rig["PIM_FAMILY_PASSWORD"])
+            for number in range(KEPT_MAILS):
+                text = f"From: {user}\r\nTo: {user}\r\nSubject: Old {number}\r\n\r\n{BODY}"
+                imap.append("INBOX", "", imaplib.Time2Internaldate(time.time() - 3 * 86400), text.encode())
+        cursor = None
+        for _ in range(KEPT_MAILS // 100):
+            cursor = call("list_recent_emails", limit=100, cursor=cursor).get("next_cursor")
+
     def device_reads(self) -> None:
         lamp = self.lamp(self.chance.randrange(10))
         assert call("get_device_status", name=lamp.name)["devices"][0]["id"] == lamp.id
@@ -141,10 +157,10 @@ class Work:
         write("delete_event", id=event["id"])
 
     def mail(self) -> None:
-        """One in ten comes back. The cache of the inbox would take 1,000 to fill."""
+        """One in ten comes back."""
         subject, comes_back = f"Letter {next(self.numbers)}", self.counts["mail"] % 10 == 0
         to = self.rig["PIM_FAMILY_EMAIL"] if comes_back else "friend@example.test"
-        write("send_email", to=[to], subject=subject, body="About the trip. " * 200)
+        write("send_email", to=[to], subject=subject, body=BODY)
         newest = call("read_email", id=call("list_recent_emails")["emails"][0]["id"])
         assert (newest["subject"] == subject) == comes_back
 
@@ -261,6 +277,7 @@ def main() -> None:
                 sys.exit((folder / "log").read_text())
             time.sleep(0.2)
         work = Work(rig, args.entities, command)
+        work.fill_mail_cache()
         rows = soak(work, server.pid, folder, args.minutes * 60)
         subprocess.run([*command, "audit", "verify"], **QUIETLY)
     table(list(rows[0]), rows)

@@ -43,17 +43,22 @@ struct Known {
 }
 
 impl Memory {
-    /// What has grown too large starts afresh. A call that still uses it keeps its own.
+    /// Too many arrivals start afresh, and a call that still uses them keeps its own. Of too many
+    /// glances, the fullest folder's oldest go.
     fn of(&self, folder: u32, validity: u32) -> Shared {
         let mut folders = self.known.lock();
         folders.retain(|&(other, its_validity), _| other != folder || its_validity == validity);
         let total = |count: fn(&Known) -> usize| -> usize {
             folders.values().map(|known| count(&known.lock())).sum()
         };
-        if total(|known| known.arrivals.len()) > KEPT_ARRIVALS
-            || total(|known| known.glances.len()) > KEPT_GLANCES
-        {
+        let spare = total(|known| known.glances.len()).saturating_sub(KEPT_GLANCES);
+        if total(|known| known.arrivals.len()) > KEPT_ARRIVALS {
             folders.clear();
+        }
+        for _ in 0..spare {
+            if let Some(fullest) = folders.values().max_by_key(|known| known.lock().glances.len()) {
+                fullest.lock().glances.pop_first();
+            }
         }
         folders.entry((folder, validity)).or_default().clone()
     }
@@ -167,10 +172,12 @@ async fn summaries(
     positions: &[Position],
 ) -> Result<Vec<Summary>, Fault> {
     let uids: Vec<_> = positions.iter().map(|position| position.tie).collect();
-    let mut new = uids.clone();
-    new.retain(|uid| !known.lock().glances.contains_key(uid));
-    let glances = session.beginnings::<Glance>(&new).await?;
-    known.lock().glances.extend(glances.into_iter().map(|(uid, glance)| (uid, glance.into())));
+    let kept = |&uid: &u32| Some((uid, known.lock().glances.get(&uid)?.clone()));
+    let mut glances: BTreeMap<_, _> = uids.iter().filter_map(kept).collect();
+    let new: Vec<_> = uids.iter().copied().filter(|uid| !glances.contains_key(uid)).collect();
+    let fetched = session.beginnings::<Glance>(&new).await?;
+    glances.extend(fetched.into_iter().map(|(uid, glance)| (uid, glance.into())));
+    known.lock().glances.extend(glances.clone());
     let mut unread = HashMap::new();
     session.fetch(&uids, "FLAGS", |one| unread.extend(one.unread.map(|is| (one.uid, is)))).await?;
 
@@ -182,7 +189,7 @@ async fn summaries(
             arrived: arrival(position),
             modified: None,
             unread: *unread.get(&uid)?,
-            glance: known.lock().glances.get(&uid)?.clone(),
+            glance: glances.get(&uid)?.clone(),
         })
     };
     Ok(positions.iter().filter_map(summary).collect())

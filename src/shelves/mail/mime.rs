@@ -93,8 +93,8 @@ pub fn line(whole: &str, length: usize) -> String {
         }
         line += &word;
         if let Some((end, _)) = line.char_indices().nth(length) {
-            line.truncate(end);
-            return line + "…";
+            // A copy has no spare room, and a thousand previews are kept.
+            return [line.split_at(end).0, "…"].concat();
         }
     }
     line
