@@ -7,6 +7,8 @@ use rustls::{CertificateError, ClientConfig, RootCertStore, ServerConfig, crypto
 
 use crate::config::SettingsError;
 
+pub const NOT_SPOKEN: &str = "it does not speak TLS on this port";
+
 /// Trusts the public roots, and the certificates in `ca_file`.
 pub fn client(ca_file: Option<&Path>) -> Result<Arc<ClientConfig>, SettingsError> {
     let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
@@ -36,7 +38,7 @@ pub fn server(cert_file: &Path, key_file: &Path) -> Result<Arc<ServerConfig>, Se
         .map_err(|error| SettingsError::in_file(cert_file, error))
 }
 
-/// A handshake's error, with the remedy if it is the certificate that is refused.
+/// A handshake's error, in plain words, with the remedy if it is the certificate that is refused.
 pub fn explain(error: io::Error) -> io::Error {
     use CertificateError::{Expired, ExpiredContext, NotValidYet, NotValidYetContext};
     let why = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
@@ -45,8 +47,9 @@ pub fn explain(error: io::Error) -> io::Error {
                 "its certificate is not valid on {}; if that is not today, set this machine's clock",
                 jiff::Timestamp::now().strftime("%F")
             ),
-            _ => format!("{error}; for a private CA, set ca_file"),
+            _ => format!("{error}; for a private CA, set ca_file (--ca-file)"),
         },
+        Some(rustls::Error::InvalidMessage(_)) => NOT_SPOKEN.to_owned(),
         _ => return error,
     };
     io::Error::new(error.kind(), why)

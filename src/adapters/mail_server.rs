@@ -51,15 +51,22 @@ impl MailServer {
             let name = ServerName::try_from(self.host().to_owned()).map_err(io::Error::other)?;
             TlsConnector::from(self.tls.clone()).connect(name, socket).await
         };
-        let error = match tokio::time::timeout(PATIENCE, connecting).await {
+        let (error, advice) = match tokio::time::timeout(PATIENCE, connecting).await {
             Ok(Ok(stream)) => return Ok(stream),
-            Ok(Err(error)) => crate::tls::explain(error),
-            Err(_) => io::ErrorKind::TimedOut.into(),
+            Ok(Err(error)) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+                Some(rustls::Error::InvalidMessage(_)) => {
+                    (error, "; for STARTTLS, use imap:// or smtp://")
+                }
+                _ => (error, ""),
+            },
+            // A server that expects TLS at once waits for us, as we wait for its greeting.
+            Err(_) if self.uses_starttls() => (
+                io::ErrorKind::TimedOut.into(),
+                "; if this port is for TLS, use imaps:// or smtps://",
+            ),
+            Err(_) => (io::ErrorKind::TimedOut.into(), ""),
         };
-        let advice = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            Some(rustls::Error::InvalidMessage(_)) => "; for STARTTLS, use imap:// or smtp://",
-            _ => "",
-        };
+        let error = crate::tls::explain(error);
         Err(Fault::Network(format!("{}:{port}: {error}{advice}", self.host())))
     }
 

@@ -93,6 +93,11 @@ impl Site {
                         .map_err(|_| unusable("The server redirects to no valid address"))?;
                 }
                 (401, _) if is_own && self.authorization.is_some() => return Err(Fault::Password),
+                (401, _) if is_own => {
+                    return Err(unusable(
+                        "The server wants a sign-in: give a username (--username)",
+                    ));
+                }
                 _ => return Ok(answer),
             }
         }

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::doctor::{Level, Report};
 use super::{App, Error, Purpose};
-use crate::config::{AccountSettings, Config, Provider};
+use crate::access::AgentSummary;
+use crate::config::{AccountSettings, Config, Permit, Provider};
 use crate::model::{self, Refusal, Shelf, wire_name};
 use crate::shelves::{Consent, SignIn, State, Way};
 
@@ -97,6 +98,23 @@ impl App {
                 let remedy = "It has no realm, so no named agent reaches it. Set realm.";
                 report.add(&check, Level::Warning, remedy);
             }
+            let is_reached = |agent: &AgentSummary| {
+                let reaches = |scope: &Permit| {
+                    let mut realms = account.realms.iter();
+                    realms.any(|&realm| {
+                        account.shelves.iter().any(|&it| scope.level(realm, it).is_some())
+                    })
+                };
+                !agent.revoked && agent.settings.scopes.iter().any(reaches)
+            };
+            if let Some(realm) = account.realms.first().map(wire_name)
+                && !self.agents.list().iter().any(is_reached)
+            {
+                let remedy = format!(
+                    "No agent reaches it. Give one its realm: `hearthgate agent scope NAME {realm}`."
+                );
+                report.add(&check, Level::Warning, remedy);
+            }
             if account.level == model::Level::Write {
                 for &shelf in &account.shelves {
                     self.find_unheard(shelf, &account.realms, &check, report);
@@ -120,7 +138,8 @@ impl App {
                     && self.approvers.deciding(name, realm).is_empty()
                 {
                     let remedy = format!(
-                        "Nobody can approve what agent {name} writes to it. Give an approver the {} realm.",
+                        "Nobody can approve what agent {name} writes to it. Give an approver the {} realm. \
+                         Its first holder is set in the settings file: [[approvers]], with name and realms.",
                         wire_name(&realm)
                     );
                     report.add(check, Level::Warning, remedy);

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::folder::{self, Role};
 use super::{AccountRequest, App, Error, Purpose, cap};
 use crate::audit::AuditFilter;
-use crate::config::{AgentSettings, Config};
+use crate::config::{AgentSettings, Config, Permit};
 use crate::confirm::Approver;
 use crate::model::{Code, Refusal};
 use crate::shelves::Purge;
@@ -47,6 +47,7 @@ pub enum Request {
     },
     AddAgent(AgentSettings),
     ListAgents,
+    ScopeAgent(String, Vec<Permit>),
     RotateAgent(String),
     RevokeAgent(String),
     RotateApprover(String),
@@ -76,6 +77,7 @@ pub async fn ask(config: &Config, request: Request) -> Result<Box<RawValue>, Err
     let changes_state = matches!(
         request,
         Request::AddAgent(_)
+            | Request::ScopeAgent(..)
             | Request::RotateAgent(_)
             | Request::RevokeAgent(_)
             | Request::RotateApprover(_)
@@ -214,6 +216,10 @@ impl App {
                 raw(&json!({ "approver": name, "approver_token": token.expose_secret() }))
             }
             Request::AddOwner(name) => raw(&self.add_owner(name).await?.expose_secret()),
+            Request::ScopeAgent(name, scopes) => {
+                let old = self.agents.local(Some(&name))?.scope()?.settings().clone();
+                raw(&self.agents.change(COMMAND_LINE, AgentSettings { scopes, ..old }).await?)
+            }
             Request::RevokeAgent(name) => raw(&self.agents.revoke(COMMAND_LINE, name).await?),
             Request::PairBridge(address) => raw(&self.bridges.hue()?.pair(&address, None).await?),
             Request::ListBridges => raw(&json!({ "bridges": self.bridges.hue()?.list().await })),

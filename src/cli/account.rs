@@ -4,12 +4,15 @@ use std::path::{PathBuf, absolute};
 
 use clap::{ArgGroup, Args, Subcommand};
 use secrecy::ExposeSecret;
+use serde_json::Value;
 
-use super::output::{Exit, Output};
+use super::output::{self, Exit, Output};
 use super::prompt;
 use crate::app::{self, AccountRequest, Error, Request};
 use crate::config::{self, Config, NationalCloud, NewAccount, Preset};
 use crate::model::{Realm, Shelf, by_wire_name};
+
+const ADDED: &str = "Added. An agent reaches it only with its realm as a scope, as in\n`hearthgate agent scope NAME family`.";
 
 #[derive(Subcommand)]
 pub enum AccountCommand {
@@ -105,6 +108,7 @@ pub struct Typed {
 }
 
 pub async fn run(config: &Config, command: AccountCommand, output: &Output) -> Result<Exit, Error> {
+    let is_new = matches!(command, AccountCommand::Add(_));
     let request = match command {
         AccountCommand::Add(typed) if typed.provider.signs_in() && prompt::is_interactive() => {
             let name = typed.name.clone();
@@ -124,8 +128,32 @@ pub async fn run(config: &Config, command: AccountCommand, output: &Output) -> R
         AccountCommand::Remove { name } => AccountRequest::Remove(name),
     };
     let answer = app::ask(config, Request::Account(request)).await?;
-    output.show(&answer)?;
+    let shown: Value = serde_json::from_str(answer.get()).unwrap_or_default();
+    match shown.get("accounts").and_then(Value::as_array).filter(|all| !all.is_empty()) {
+        Some(accounts) if !output.json => {
+            let mut said: Vec<_> = accounts.iter().map(in_words).collect();
+            said.extend(is_new.then(|| ADDED.to_owned()));
+            output::print(&said.join("\n\n"))?;
+        }
+        _ => output.show(&answer)?,
+    }
     Ok(Exit::for_result(&answer))
+}
+
+/// An account has too many fields for a table.
+fn in_words(account: &Value) -> String {
+    let field = |key| account.get(key).map(output::cell).unwrap_or_default();
+    let [name, state, provider, server, detail] =
+        ["name", "state", "provider", "server", "detail"].map(field);
+    let mut lines = vec![format!("{name} ({provider}, {server}): {}", state.replace('_', " "))];
+    let facts =
+        [("Login", "login"), ("Realms", "realms"), ("Shelves", "shelves"), ("At most", "level")];
+    for (label, value) in facts.map(|(label, key)| (label, field(key))) {
+        lines.extend((!value.is_empty()).then(|| format!("{label}: {value}")));
+    }
+    lines.extend((field("in_settings_file") == "true").then(|| "Set in the settings file.".into()));
+    lines.extend((!detail.is_empty()).then_some(detail));
+    lines.join("\n  ")
 }
 
 impl Typed {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::args::AgentCommand;
 use super::output::{self, Exit, Output};
 use crate::app::{self, Error, Request};
-use crate::config::{AgentSettings, Config};
+use crate::config::{AgentSettings, Config, Http};
 use crate::web::{ClientSettings, client_settings};
 
 #[derive(Deserialize)]
@@ -41,13 +41,17 @@ pub async fn run(
     let request = match command {
         AgentCommand::Add(new) => Request::AddAgent(new.into()),
         AgentCommand::List => Request::ListAgents,
+        AgentCommand::Scope { name, scopes } => Request::ScopeAgent(name, scopes),
         AgentCommand::Rotate { name } => Request::RotateAgent(name),
         AgentCommand::Revoke { name } => Request::RevokeAgent(name),
     };
     let answer = app::ask(config, request).await?;
     match serde_json::from_str(answer.get()) {
         Ok(issued) if output.json => output.show(&ready(config, path, issued)?)?,
-        Ok(issued) => output::print(&in_words(&ready(config, path, issued)?))?,
+        Ok(issued) => {
+            let doubt = config.http.as_ref().map_or("", Http::doubt_of_url);
+            output::print(&(in_words(&ready(config, path, issued)?) + doubt))?;
+        }
         Err(_) => output.show(&answer)?,
     }
     Ok(Exit::Success)

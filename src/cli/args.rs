@@ -138,6 +138,13 @@ pub enum AgentCommand {
     Add(NewAgent),
     /// List the agents
     List,
+    /// Replace an agent's scopes. It keeps its token
+    Scope {
+        name: String,
+        /// Such as home, home:read or family
+        #[arg(value_name = "SCOPE", required = true, value_delimiter = ',')]
+        scopes: Vec<Permit>,
+    },
     /// Give an agent a new token, and end the old one
     Rotate { name: String },
     /// End an agent's token and its open streams

@@ -3,14 +3,16 @@
 use std::io::Write;
 use std::path::Path;
 
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
+use url::Url;
 
 use super::args::InitArgs;
 use super::output::{self, Exit, Output};
 use super::prompt;
 use crate::app::{self, Error};
 use crate::config::{self, Config, SettingsError};
-use crate::{store, vault};
+use crate::{store, tls, vault};
 
 const USUAL_ADDRESS: &str = "http://homeassistant.local:8123";
 const APPROVER: &str = "owner";
@@ -22,24 +24,19 @@ pub async fn run(path: &Path, args: InitArgs, output: &Output) -> Result<Exit, E
     if path.exists() {
         return Err(SettingsError::in_file(path, "exists, and was left as it is. To replace only Home Assistant's token, add --token-only").into());
     }
-    let typed = prompt::line(&format!("Home Assistant's address [{USUAL_ADDRESS}]"))?;
-    let url = config::parse_web_address(if typed.is_empty() { USUAL_ADDRESS } else { &typed })
-        .map_err(SettingsError::new)?;
     let path = std::path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);
     let state_dir = args.state_dir.map_or_else(
         || Config::parse("", folder).map(|config| config.state_dir).map_err(Error::from),
         |dir| Ok(std::path::absolute(dir)?),
     )?;
-    let tried = tried_token(&Config::parse(&settings(url.as_str(), &state_dir, ""), folder)?).await;
-    // An address copied from a browser ends in a dashboard's path, but a proxy's may need one.
-    let token = tried.map_err(|error| match error {
-        Error::Failed(why) if url.path() != "/" => Error::Failed(format!(
-            "{why}. If that is the address of a page, try {}",
-            url.origin().ascii_serialization()
-        )),
-        error => error,
-    })?;
+    let mut address = USUAL_ADDRESS.to_owned();
+    let (url, token) = loop {
+        match tried_address(&mut address, &state_dir, folder).await {
+            Err(Error::Failed(why)) if prompt::is_interactive() => eprintln!("{why}\n"),
+            tried => break tried?,
+        }
+    };
 
     // A folder that was used before keeps its key, or its audit log would no longer verify.
     let key_file = state_dir.join("vault.key");
@@ -57,7 +54,8 @@ pub async fn run(path: &Path, args: InitArgs, output: &Output) -> Result<Exit, E
         .map_err(|error| SettingsError::in_file(&path, error))?;
 
     let path = path.to_string_lossy();
-    let panel = config.http.unwrap_or_default().base_url();
+    let http = config.http.unwrap_or_default();
+    let (panel, doubt) = (http.base_url(), http.doubt_of_url());
     if output.json {
         output.show(&json!({ "settings": path, "approver": APPROVER, "approver_token": token, "panel": panel }))?;
     } else {
@@ -65,10 +63,33 @@ pub async fn run(path: &Path, args: InitArgs, output: &Output) -> Result<Exit, E
             "Home Assistant answered. Wrote {path}.\n\n\
              Your approver's token. It is shown only this once; never give it to an agent:\n\n  {token}\n\n\
              Next, run\n\n  hearthgate serve\n\n\
-             and sign in with that token to choose who approves, link their phones and add agents:\n\n  {panel}"
+             and sign in with that token to choose who approves, link their phones and add agents:\n\n  {panel}{doubt}"
         ))?;
     }
     Ok(Exit::Success)
+}
+
+/// `offered` is the answer that Enter gives. A failure leaves the likeliest next one in it.
+async fn tried_address(
+    offered: &mut String,
+    state_dir: &Path,
+    folder: &Path,
+) -> Result<(Url, SecretString), Error> {
+    let typed = prompt::line(&format!("Home Assistant's address [{offered}]"))?;
+    let url = config::parse_web_address(if typed.is_empty() { offered } else { &typed })
+        .map_err(SettingsError::new)?;
+    *offered = url.origin().ascii_serialization();
+    match tried_token(&Config::parse(&settings(url.as_str(), state_dir, ""), folder)?).await {
+        Err(Error::Failed(why)) if why.ends_with(tls::NOT_SPOKEN) => {
+            *offered = offered.replacen("https", "http", 1);
+            Err(Error::Failed(format!("{why}. Try {offered}")))
+        }
+        // An address copied from a browser ends in a dashboard's path, but a proxy's may need one.
+        Err(Error::Failed(why)) if url.path() != "/" => {
+            Err(Error::Failed(format!("{why}. If that is the address of a page, try {offered}")))
+        }
+        tried => Ok((url, tried?)),
+    }
 }
 
 async fn renew_token(path: &Path, output: &Output) -> Result<Exit, Error> {
@@ -86,9 +107,13 @@ async fn renew_token(path: &Path, output: &Output) -> Result<Exit, Error> {
     Ok(Exit::Success)
 }
 
-async fn tried_token(config: &Config) -> Result<secrecy::SecretString, Error> {
-    let token =
+async fn tried_token(config: &Config) -> Result<SecretString, Error> {
+    let pasted =
         prompt::secret("A long-lived access token (Home Assistant: your profile, Security)")?;
+    // A copy can bring its header's word along, or be broken over lines.
+    let pieces = pasted.expose_secret().split_whitespace();
+    let token: String = pieces.skip_while(|word| word.eq_ignore_ascii_case("Bearer")).collect();
+    let token = SecretString::from(token);
     app::try_home_assistant(config, home_assistant(config)?, token.clone()).await?;
     Ok(token)
 }

@@ -12,7 +12,7 @@ use crate::app::Error;
 use crate::model::{Code, Status, text};
 
 /// Columns that come first, in this order.
-const LEADING: [&str; 11] = [
+const LEADING: [&str; 12] = [
     "seq",
     "at",
     "event",
@@ -20,6 +20,7 @@ const LEADING: [&str; 11] = [
     "check",
     "id",
     "name",
+    "scopes",
     "agent",
     "area",
     "status",
@@ -149,7 +150,8 @@ fn table(rows: &[&Map<String, Value>]) -> String {
     if table.width() == Some(0) {
         table.set_width(80);
     }
-    table.set_header(columns.iter().map(|column| column.to_uppercase()));
+    // With spaces, a long heading breaks between its words.
+    table.set_header(columns.iter().map(|column| column.to_uppercase().replace('_', " ")));
     let mut below = String::new();
     for row in rows {
         let id = row.get("confirmation_id").map(cell);
@@ -167,7 +169,7 @@ fn several_lines(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| text.contains('\n'))
 }
 
-fn cell(value: &Value) -> String {
+pub fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text::one_line(text),

@@ -117,6 +117,15 @@ impl Http {
             None => format!("{scheme}://{}", self.listen),
         }
     }
+
+    /// What to add where `base_url` is shown, if that is a guess. Many machines have no mDNS.
+    pub fn doubt_of_url(&self) -> &'static str {
+        if self.public_url.is_some() || !self.listen.ip().is_unspecified() {
+            return "";
+        }
+        "\n\nIf that .local name is not found, put localhost in its place on this machine, or its IP \
+         address elsewhere. http.public_url sets it for good."
+    }
 }
 
 /// How much of the panel the `[http]` port serves.

@@ -39,8 +39,10 @@ pub fn routes(agents: Agents, audit: Arc<Audit>, tools: Arc<Tools>) -> Router {
         .route("/mcp", any(streamable::handle))
         .route("/mcp/", any(streamable::handle))
         .route("/mcp/{token}", any(streamable::handle))
+        .route("/mcp/{token}/", any(streamable::handle))
         // A client that was given this address may open with a POST, and is then served as it asks.
         .route("/sse", get(sse::open).post(streamable::handle))
+        .route("/sse/", get(sse::open).post(streamable::handle))
         .route("/messages", post(sse::receive))
         .with_state(Arc::new(Endpoint {
             agents,

@@ -76,6 +76,9 @@ impl Desk {
                 text::quoted(name),
                 text::listed(names.clone())
             ),
+            _ if self.scope.is_nameless() => {
+                format!("No {shelf} account is without a realm. For any other, give --agent.")
+            }
             _ => format!("This agent has no {shelf} account. Its owner can add one."),
         };
         Err(offering(Code::NotFound, message, names))

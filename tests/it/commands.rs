@@ -44,7 +44,7 @@ async fn init_tries_the_token_and_keeps_it_sealed() {
         (1, true, false)
     );
 
-    let (code, made, errors) = init("ha-token").await;
+    let (code, made, errors) = init("Bearer ha- token").await;
     assert_eq!(code, 0, "{errors}");
     let approver = made["approver_token"].as_str().unwrap();
     assert!(!gate.stores("ha-token") && !gate.stores(approver));

@@ -45,6 +45,8 @@ impl AccountSummary {
         let (state, detail) = match standing {
             Standing::Untried => (State::Untried, String::new()),
             Standing::Working => (State::Working, String::new()),
+            // A remedy follows a semicolon.
+            Standing::Unreachable(why) if why.contains("; ") => (State::Failing, sentence(why)),
             Standing::Unreachable(why) => {
                 (State::Failing, sentence(why) + " Check its address, and that its server runs.")
             }
