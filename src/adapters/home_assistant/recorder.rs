@@ -25,6 +25,10 @@ const SHORT_SPAN: SignedDuration = SignedDuration::from_hours(48);
 /// The recorder has no limit on rows, so states are read in slices, newest first. Each is sized by
 /// what the one before held.
 const FIRST_SLICE: SignedDuration = SignedDuration::from_hours(6);
+/// A device that is silent now may have been busy before. So slices stay short for as long as the
+/// recorder keeps states by default.
+const LONGEST_RECENT_SLICE: SignedDuration = SignedDuration::from_hours(24);
+const USUALLY_KEPT: SignedDuration = SignedDuration::from_hours(11 * 24);
 const ROWS_PER_SLICE: usize = 10_000;
 const MAX_SAMPLES: usize = 100_000;
 
@@ -155,15 +159,19 @@ impl Recorder {
     async fn states(&self, device: &Device, span: Interval) -> Result<Past, Error> {
         let (mut past, mut end, mut length) = (Past::default(), span.end, FIRST_SLICE);
         while end > span.start {
-            if past.samples.len() >= MAX_SAMPLES {
-                past.cut_at = Some(end);
-                break;
+            if Timestamp::now().duration_since(end) < USUALLY_KEPT {
+                length = length.min(LONGEST_RECENT_SLICE);
             }
             let slice = Interval { start: span.start.max(end - length), end };
             let mut samples = self.slice(device, slice).await?;
             length *= (ROWS_PER_SLICE / samples.len().max(1)).clamp(1, 4) as i32;
             samples.append(&mut past.samples);
             (past.samples, end) = (samples, slice.start);
+            if let Some(spare @ 1..) = past.samples.len().checked_sub(MAX_SAMPLES) {
+                past.samples.drain(..spare);
+                past.cut_at = past.samples.first().map(|first| first.at);
+                break;
+            }
         }
         // Each slice begins with the state that held at its start.
         past.samples.dedup_by(|later, it| {

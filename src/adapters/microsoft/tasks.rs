@@ -36,13 +36,13 @@ impl TaskSource for ToDo {
             let urls = [&["todo", "lists", "delta"][..], &["todo", "lists"]]
                 .map(|path| self.0.url(Service::Graph, path));
             let mut lists = Vec::new();
-            let is_cut =
-                self.0.collect_either(&urls, MAX_LISTS, &mut |it| lists.extend(list(it))).await?;
-            // A delta may name one twice.
+            // A delta may name one twice, or one that is gone.
+            let mut add = |it: &_| lists.extend(list(it));
+            let is_cut = self.0.collect_either(&urls, 2 * MAX_LISTS, &mut add).await?;
             lists.sort_by(|a, b| a.key.cmp(&b.key));
             lists.dedup_by(|a, b| a.key == b.key);
             lists.sort_by(|a, b| a.names.cmp(&b.names));
-            Haul { items: lists, is_cut }.every_list()
+            Haul { is_cut: is_cut || lists.len() > MAX_LISTS, items: lists }.every_list()
         })
     }
 

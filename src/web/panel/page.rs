@@ -1,5 +1,7 @@
 //! What every page shares: its frame, its rendering, and the ways in which a request stops short.
 
+use std::collections::HashSet;
+
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
@@ -153,17 +155,16 @@ pub fn choices(
     known: impl IntoIterator<Item = (String, String)>,
     chosen: &[String],
 ) -> Vec<Choice> {
+    let is_chosen: HashSet<_> = chosen.iter().collect();
     let choice = |(value, label): (String, String)| Choice {
-        chosen: chosen.contains(&value),
+        chosen: is_chosen.contains(&value),
         label: text::one_line(&label),
         value,
     };
     let mut all: Vec<_> = known.into_iter().map(choice).collect();
-    for value in chosen {
-        if !all.iter().any(|known| known.value == *value) {
-            all.push(choice((value.clone(), value.clone())));
-        }
-    }
+    let mut listed: HashSet<_> = all.iter().map(|it| it.value.clone()).collect();
+    let unknown = chosen.iter().filter(|&value| listed.insert(value.clone()));
+    all.extend(unknown.map(|value| choice((value.clone(), value.clone()))));
     all
 }
 
