@@ -70,7 +70,12 @@ impl Agents {
                 }
                 row.replaces = present;
                 let saved = row.clone();
-                store.write(move |tx| tx.save_agent(&saved)).await.map_err(SettingsError::new)?;
+                // If the disk takes no writes, the next start comes to the same.
+                if let Err(error) = store.write(move |tx| tx.save_agent(&saved)).await
+                    && !error.only_stops_writing()
+                {
+                    return Err(SettingsError::new(error));
+                }
             }
             from_env.extend(row.replaces.map(|hash| (key.clone(), hash)));
             let (settings, in_file) = match (known.remove(&key), row.settings) {
@@ -155,7 +160,7 @@ impl Agents {
             match agents.named(&agent.settings.name) {
                 Ok(old) if old.caller.is_some() || old.in_settings_file => {
                     let message = format!(
-                        "An agent named {} exists. Rotate its token, or choose another name.",
+                        "An agent named {} exists. Change its scopes, rotate its token, or choose another name.",
                         old.settings.name
                     );
                     Err(Refusal::new(Code::Conflict, message))

@@ -11,6 +11,7 @@ use crate::model::{
     Action, Command, Device, DeviceId, Edit, Errand, HomeChange, Level, Named, Opening, Origin,
     Part, Ran, Reach, Realm, Shelf, Step, text,
 };
+use crate::store::Sight;
 
 /// The caller that has no agent. No agent can have this name.
 pub(super) const LOCAL: &str = "(local)";
@@ -94,6 +95,10 @@ impl Scope {
             }
             Reach::Own(realm) => self.belongs_to(realm),
         }
+    }
+
+    pub fn sight(&self) -> &Sight {
+        &self.rules.sight
     }
 
     pub fn allow_errand(&self, errand: Errand) -> Option<Allowed<Errand>> {
@@ -202,18 +207,21 @@ pub(super) struct Rules {
     labels: Vec<String>,
     devices: HashSet<String>,
     grants: HashSet<String>,
+    sight: Sight,
 }
 
 impl Rules {
     pub fn new(settings: AgentSettings) -> Self {
-        let folded = |names: &[String]| names.iter().map(|name| text::fold(name)).collect();
+        let folded = |names: &[String]| Vec::from_iter(names.iter().map(|name| text::fold(name)));
+        let (areas, labels) = (folded(&settings.areas), folded(&settings.labels));
         Self {
             sees_all: false,
             reads_home: settings.scopes.iter().any(Permit::reads_home),
             writes_home: settings.scopes.iter().any(Permit::writes_home),
             levels: levels(&settings),
-            areas: folded(&settings.areas),
-            labels: folded(&settings.labels),
+            sight: Sight::new(&areas, &labels, &settings.devices, &settings.grants),
+            areas,
+            labels,
             devices: settings.devices.iter().cloned().collect(),
             grants: settings.grants.iter().cloned().collect(),
             settings,

@@ -28,7 +28,8 @@ pub(super) async fn report(mut trouble: watch::Receiver<Option<Cause>>, channels
                 channels.tell(Notice { text, ..Notice::default() });
             }
             None if std::mem::take(&mut is_open) => {
-                tracing::info!("the state folder takes writes again");
+                let text = "The state folder takes writes again.".into();
+                channels.tell(Notice { text, ..Notice::default() });
             }
             _ => {}
         }

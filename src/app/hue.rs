@@ -6,6 +6,7 @@ use futures::future::BoxFuture;
 
 use crate::adapters::hue::Hue;
 use crate::model::{Code, PairedBridge, Refusal};
+use crate::shelves::to_its_end;
 use crate::web;
 
 /// Empty in the demo.
@@ -34,20 +35,11 @@ impl web::Bridges for Bridges {
 
     fn pair(&self, address: String, by: String) -> BoxFuture<'_, Result<(), Refusal>> {
         let hue = self.hue();
-        to_its_end(async move { hue?.pair(&address, Some(&by)).await })
+        Box::pin(to_its_end(async move { hue?.pair(&address, Some(&by)).await.map(drop) }))
     }
 
     fn remove(&self, id: String, by: String) -> BoxFuture<'_, Result<(), Refusal>> {
         let hue = self.hue();
-        to_its_end(async move { hue?.remove(&id, Some(&by)).await })
+        Box::pin(to_its_end(async move { hue?.remove(&id, Some(&by)).await.map(drop) }))
     }
-}
-
-/// A browser that leaves must not stop a change between the store and the running bridges.
-fn to_its_end(
-    change: impl Future<Output = Result<PairedBridge, Refusal>> + Send + 'static,
-) -> BoxFuture<'static, Result<(), Refusal>> {
-    let task = tokio::spawn(change);
-    let stopped = |_| Refusal::new(Code::Unavailable, "Hearthgate is stopping.");
-    Box::pin(async move { task.await.map_err(stopped)?.map(drop) })
 }

@@ -149,7 +149,8 @@ impl App {
         let shelves = Arc::new(Shelves::default());
         let (lifetimes, told) = (config.confirmations, channels.clone());
         let book =
-            Book::new(store.clone(), audit.clone(), lifetimes, move |notice| told.tell(notice));
+            Book::load(store.clone(), audit.clone(), lifetimes, move |notice| told.tell(notice))
+                .await?;
         let (for_calendars, mirror) = (hub.clone(), home.mirror.clone());
         let means = Means {
             store: store.clone(),

@@ -27,6 +27,7 @@ impl App {
             household: self.household.clone(),
             marks: self.marks.clone(),
             metrics_token: self.metrics_token,
+            store: self.store.clone(),
             tools: self.tools.clone(),
             writes: self.writes.clone(),
         }

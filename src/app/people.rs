@@ -20,7 +20,7 @@ impl App {
         tasks: &mut JoinSet<()>,
     ) -> Result<(), Error> {
         tasks.spawn(writes::alert_owners(self.audit.trespasses(), self.channels.clone()));
-        tasks.spawn(self.writes.standing.clone().honour().await?);
+        tasks.spawn(self.writes.standing.clone().honour().await);
         let Some(hub) = &self.hub else { return Ok(self.book.recover().await?) };
         let phones = Phones::new(
             hub.clone(),

@@ -72,7 +72,7 @@ impl Running {
         };
         let (served, hand_over) = (app.clone(), servers.is_empty().then(|| stop.clone()));
         tasks.spawn(listener.then(|listener| control::serve(served, listener, hand_over)));
-        tasks.spawn(disk::report(app.store.trouble().await, app.channels.clone()));
+        tasks.spawn(disk::report(app.store.trouble(), app.channels.clone()));
         tasks.spawn(app.book.clone().keep_up());
         let (mirror, store) = (app.home.mirror.clone(), app.store.clone());
         tasks.spawn(async move { mirror.keep_links(&store).await });
@@ -88,7 +88,10 @@ impl Running {
         }
         let stopped = stop.clone();
         let supervisor = tokio::spawn(async move {
-            stopped.cancelled().await;
+            tokio::select! {
+                () = stopped.cancelled() => {}
+                () = exit_on_panic(&mut tasks) => {}
+            }
             tasks.shutdown().await;
             let _ = tokio::time::timeout(GRACE, app.writes.stop()).await;
             app.book.catch_up().await;
@@ -108,6 +111,18 @@ impl App {
     pub(super) fn mcp_routes(&self) -> Router {
         mcp::routes(self.agents.clone(), self.audit.clone(), self.tools.clone())
     }
+}
+
+/// Without one of these tasks it would seem well, and hear no phone or record no refusal. An
+/// exit is as safe as a kill, and gets it restarted. This never completes.
+async fn exit_on_panic(tasks: &mut JoinSet<()>) {
+    while let Some(ended) = tasks.join_next().await {
+        if ended.is_err_and(|error| error.is_panic()) {
+            tracing::error!("stopping, after a fault in Hearthgate. Please report this log");
+            std::process::exit(1);
+        }
+    }
+    std::future::pending().await
 }
 
 /// Becomes the state folder's owner, in place of a stdio server if need be.

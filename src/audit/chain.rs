@@ -13,6 +13,13 @@ use crate::store::{AuditHead, AuditRow, StoreError, Tally, Tx};
 /// Like refusals within this many milliseconds share a row.
 const COUNTED_SPAN: i64 = 24 * 60 * 60 * 1000;
 
+/// Rows verified in one store job, for which a person's yes may have to wait.
+const STRETCH: u32 = 500;
+
+/// How far a verification has come: the next row's number, and the MAC before it.
+#[derive(Default)]
+pub(super) struct Walk(Option<(i64, Vec<u8>)>);
+
 #[derive(Serialize)]
 pub struct Verdict {
     pub ok: bool,
@@ -63,33 +70,38 @@ impl Chain {
         )
     }
 
-    pub fn verify(&self, tx: &Tx) -> Result<Verdict, StoreError> {
+    /// Checks some more rows. It gives the verdict at the first fault, or at the log's end.
+    pub fn verify(&self, tx: &Tx, walk: &mut Walk) -> Result<Option<Verdict>, StoreError> {
         let stored = tx.audit_head()?;
         let sealed = stored.as_ref().is_none_or(|head| head.seal == self.seal(head));
         let head = stored.unwrap_or_default();
-        let (mut seq, mut link) = (head.first_seq, head.first_link.clone());
-        let mut from = i64::MIN;
-        let fault = 'walk: loop {
+        // Old rows may have been dropped since the last stretch. None may stand before the first.
+        let (from, (mut seq, mut link)) = match walk.0.take().filter(|it| it.0 > head.first_seq) {
+            Some(reached) => (reached.0, reached),
+            None => (i64::MIN, (head.first_seq, head.first_link.clone())),
+        };
+        let fault = 'stretch: {
             if !sealed {
-                break Some(
-                    "the chain's head was altered, or the vault's key has changed".to_owned(),
-                );
+                let fault = "the chain's head was altered, or the vault's key has changed";
+                break 'stretch Some(fault.to_owned());
             }
-            let rows = tx.audit_rows_from(from, 500)?;
-            if rows.is_empty() {
-                let whole = seq == head.next_seq && link == head.next_link;
-                break (!whole).then(|| format!("rows from {seq} on are missing"));
-            }
+            let rows = tx.audit_rows_from(from, STRETCH)?;
+            let is_last = rows.len() < STRETCH as usize;
             for row in rows {
                 if let Some(fault) = self.fault_in(&row, seq, &link) {
-                    break 'walk Some(fault);
+                    break 'stretch Some(fault);
                 }
                 (seq, link) = (seq + 1, row.mac);
             }
-            from = seq;
+            if !is_last {
+                walk.0 = Some((seq, link));
+                return Ok(None);
+            }
+            let whole = seq == head.next_seq && link == head.next_link;
+            (!whole).then(|| format!("rows from {seq} on are missing"))
         };
         let rows = seq - head.first_seq;
-        Ok(Verdict { ok: fault.is_none(), rows, head: crypto::encode(head.next_link), fault })
+        Ok(Some(Verdict { ok: fault.is_none(), rows, head: crypto::encode(head.next_link), fault }))
     }
 
     fn fault_in(&self, row: &AuditRow, seq: i64, link: &[u8]) -> Option<String> {
@@ -190,4 +202,28 @@ fn size(entry: &Entry) -> i64 {
     let names = [&entry.agent, &entry.approver].into_iter().flatten().map(String::len);
     let text = entry.detail.len() + names.sum::<usize>();
     i64::try_from(160 + text + text / 4).unwrap_or(i64::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Store;
+
+    #[tokio::test]
+    async fn a_verification_goes_on_while_rows_are_added_and_dropped() {
+        let folder = tempfile::tempdir().unwrap();
+        let chain = Chain::new(hmac::Key::new(hmac::HMAC_SHA256, b"key"), 160 * 2000);
+        let job = move |tx: &Tx| {
+            let add = |rows| (0..rows).for_each(|_| _ = chain.append(tx, Event::Done.entry("")));
+            let mut walk = Walk::default();
+            for rows in [2000, 100, 1500] {
+                add(rows);
+                assert!(chain.verify(tx, &mut walk)?.is_none());
+            }
+            let verdict = (0..4).find_map(|_| chain.verify(tx, &mut walk).unwrap()).unwrap();
+            assert!(verdict.ok && (1900..=2000).contains(&verdict.rows));
+            Ok(())
+        };
+        Store::open(folder.path()).unwrap().write(job).await.unwrap();
+    }
 }

@@ -15,8 +15,8 @@ use crate::meters;
 use crate::model::{Code, local_time, wire_name};
 use crate::store::{AuditFields, AuditRow, Store, StoreError, Survives, Tx};
 pub use crate::store::{AuditFilter, AuditSearch, Remit};
-use chain::Chain;
 pub use chain::Verdict;
+use chain::{Chain, Walk};
 
 /// The shortest time between two disk writes for refusals.
 const REFUSAL_PAUSE: Duration = Duration::from_secs(5);
@@ -63,6 +63,8 @@ pub enum Event {
 /// A row to be added. Fill in the parties with struct update syntax.
 pub type Entry = AuditFields;
 
+const _: () = assert!(Event::ALL.len() == Event::ChainBroken as usize + 1, "ALL lacks an event");
+
 impl Event {
     pub const ALL: &[Self] = &[
         Self::Proposed,
@@ -89,6 +91,8 @@ impl Event {
         Self::AccountRemoved,
         Self::SignedIn,
         Self::SignedOut,
+        Self::BridgePaired,
+        Self::BridgeRemoved,
         Self::MarkChanged,
         Self::Forgotten,
         Self::StandingYesGiven,
@@ -175,13 +179,18 @@ impl Audit {
 
     /// As `refuse`, with any parties.
     pub fn count_refusal(&self, parties: Entry, what: &str, code: Code) {
+        if matches!(code, Code::Unauthorized | Code::Forbidden) {
+            let _ =
+                self.trespasses.send(Trespass { agent: parties.agent.clone(), what: what.into() });
+        }
+        self.count_slip(parties, what, code);
+    }
+
+    /// As `count_refusal`, for one of which the owners need not be told.
+    pub fn count_slip(&self, parties: Entry, what: &str, code: Code) {
         let Entry { event, detail, .. } =
             Event::Refused.entry(format!("{what}: {}", wire_name(&code)));
         let entry = Entry { event, detail, ..parties };
-        if matches!(code, Code::Unauthorized | Code::Forbidden) {
-            let _ =
-                self.trespasses.send(Trespass { agent: entry.agent.clone(), what: what.into() });
-        }
         meters::count_event(&entry.event);
         *self.refusals.lock().entry(entry).or_default() += 1;
         self.refused.notify_one();
@@ -252,7 +261,13 @@ impl Audit {
     }
 
     pub async fn verify(&self) -> Result<Verdict, StoreError> {
-        let chain = self.chain.clone();
-        self.store.read(move |tx| chain.verify(tx)).await
+        let mut walk = Walk::default();
+        loop {
+            let chain = self.chain.clone();
+            match self.store.read(move |tx| Ok((chain.verify(tx, &mut walk)?, walk))).await? {
+                (Some(verdict), _) => return Ok(verdict),
+                (None, further) => walk = further,
+            }
+        }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Proposal;
+use tokio_util::sync::CancellationToken;
+
+use super::{Person, Proposal};
 use crate::access::Scope;
 use crate::config::ApproverSettings;
 use crate::model::{Action, Part, Realms, Shelf};
@@ -13,6 +15,7 @@ pub struct Approver {
     name: String,
     channel: &'static str,
     standing: Standing,
+    replaced: CancellationToken,
 }
 
 #[derive(Clone, Debug)]
@@ -33,13 +36,15 @@ enum Standing {
 }
 
 impl Approver {
-    pub(super) fn known(person: Arc<ApproverSettings>, channel: &'static str) -> Self {
-        Self { name: person.name.clone(), channel, standing: Standing::Known(person) }
+    pub(super) fn known(person: Person, channel: &'static str) -> Self {
+        let (name, replaced) = (person.settings.name.clone(), person.replaced);
+        Self { name, channel, standing: Standing::Known(person.settings), replaced }
     }
 
-    pub(super) fn ahead(person: Arc<ApproverSettings>, agent: &str, action: Action) -> Self {
-        let (name, agent, action) = (person.name.clone(), agent.to_owned(), Arc::new(action));
-        Self { name, channel: "standing yes", standing: Standing::Ahead { person, agent, action } }
+    pub(super) fn ahead(person: Person, agent: &str, action: Action) -> Self {
+        let (agent, action) = (agent.to_owned(), Arc::new(action));
+        let standing = Standing::Ahead { person: person.settings.clone(), agent, action };
+        Self { standing, ..Self::known(person, "standing yes") }
     }
 
     /// Whoever is in a satellite's room, if the owner named that satellite for this agent.
@@ -66,7 +71,18 @@ impl Approver {
             name,
             channel,
             standing: Standing::Bystander { agent: scope.caller().name().into(), shelves },
+            replaced: CancellationToken::new(),
         }
+    }
+
+    /// Whether the owner has since changed or removed this person, or their token. A yes that
+    /// is unspent ends with that.
+    pub(super) fn is_replaced(&self) -> bool {
+        self.replaced.is_cancelled()
+    }
+
+    pub(super) async fn replaced(&self) {
+        self.replaced.cancelled().await;
     }
 
     pub fn name(&self) -> &str {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
 
 use super::Approver;
 use crate::access;
@@ -25,9 +26,16 @@ pub struct Person {
     pub settings: Arc<ApproverSettings>,
     pub in_settings_file: bool,
     token_hash: Option<Digest>,
+    /// Cancelled when they are changed or removed, or get a new token.
+    pub(super) replaced: CancellationToken,
 }
 
 impl Person {
+    fn new(settings: ApproverSettings, in_settings_file: bool, token_hash: Option<Digest>) -> Self {
+        let replaced = CancellationToken::new();
+        Self { settings: Arc::new(settings), in_settings_file, token_hash, replaced }
+    }
+
     pub fn has_token(&self) -> bool {
         self.token_hash.is_some()
     }
@@ -45,24 +53,14 @@ impl Approvers {
         audit: Arc<Audit>,
         configured: Vec<(ApproverSettings, Option<Digest>)>,
     ) -> Result<Arc<Self>, SettingsError> {
-        let in_file = |(settings, token_hash)| Person {
-            settings: Arc::new(settings),
-            in_settings_file: true,
-            token_hash,
-        };
+        let in_file = |(settings, token_hash)| Person::new(settings, true, token_hash);
         let mut people: Vec<_> = configured.into_iter().map(in_file).collect();
         for row in store.read(|tx| tx.approvers()).await.map_err(SettingsError::new)? {
             match (people.iter_mut().find(|person| person.is_named(&row.name)), row.settings) {
                 (Some(person), _) if person.settings.token_env.is_none() => {
                     person.token_hash = row.token_hash
                 }
-                (None, Some(settings)) => {
-                    people.push(Person {
-                        settings: Arc::new(settings),
-                        in_settings_file: false,
-                        token_hash: row.token_hash,
-                    });
-                }
+                (None, Some(settings)) => people.push(Person::new(settings, false, row.token_hash)),
                 _ => {}
             }
         }
@@ -122,7 +120,7 @@ impl Approvers {
                 ));
             }
             let token_hash = old.map(not_in_file).transpose()?.and_then(|old| old.token_hash);
-            Ok(Some(Person { settings: Arc::new(settings), in_settings_file: false, token_hash }))
+            Ok(Some(Person::new(settings, false, token_hash)))
         })
         .await
     }
@@ -148,7 +146,7 @@ impl Approvers {
                 Code::Conflict,
                 "This person's token comes from token_env. Change that variable.",
             )),
-            old => Ok(Some(Person { token_hash, ..old })),
+            old => Ok(Some(Person { token_hash, replaced: CancellationToken::new(), ..old })),
         };
         self.commit(by, name, Event::ApproverRotated, renew).await.map(|()| token.into())
     }
@@ -158,7 +156,7 @@ impl Approvers {
             .read()
             .iter()
             .find(wanted)
-            .map(|person| Approver::known(person.settings.clone(), channel))
+            .map(|person| Approver::known(person.clone(), channel))
     }
 
     /// `next` gets the person of this name and all the others, and gives what is to become of them.
@@ -175,12 +173,12 @@ impl Approvers {
             let mut people = this.list();
             let place = people.iter().position(|person| person.is_named(&name));
             let old = place.map(|place| people.remove(place));
-            let was_known = old.is_some();
+            let replaced = old.as_ref().map(|old| old.replaced.clone());
             let new = next(old, &people)?;
             db.write(Survives::PowerCut, |tx| {
                 access::end_standing_yeses(tx, &this.audit, &|yes| {
                     let decides = |it: &Person| it.settings.decides(&yes.agent, Realms::FAMILY);
-                    let keeps = was_known && new.as_ref().is_some_and(decides);
+                    let keeps = replaced.is_some() && new.as_ref().is_some_and(decides);
                     (!keeps && yes.is_from(&name)).then(|| access::APPROVER_LOST.into())
                 })?;
                 match &new {
@@ -199,6 +197,7 @@ impl Approvers {
             db.scrub();
             new.into_iter().for_each(|new| people.insert(place.unwrap_or(people.len()), new));
             *this.people.write() = people;
+            replaced.iter().for_each(CancellationToken::cancel);
             Ok(())
         };
         self.store.run(job).await

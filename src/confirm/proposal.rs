@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 
 use super::{Approver, Call, PartCall, repeats};
-use crate::access::Caller;
+use crate::access::{Caller, Scope};
 use crate::crypto::{self, Digest};
 use crate::model::{Action, Earlier, Part, PartReceipt, Receipt, Status, StepResult};
-use crate::store::{Trace, Traces};
+use crate::store::{Sight, Trace, Traces};
 
 /// How many spellings of one request a proposal remembers.
 const MAX_REQUESTS: usize = 16;
@@ -76,6 +76,7 @@ pub struct Proposal {
     /// Digests of the tool calls that asked for this. The token works only with one of them.
     requests: Mutex<Vec<Digest>>,
     part_calls: Vec<PartCall>,
+    sight: Sight,
     /// Of the parts that have ended, which are the first ones.
     outcomes: Mutex<Vec<Outcome>>,
     began: OnceLock<Timestamp>,
@@ -83,11 +84,12 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    pub(super) fn new(caller: Caller, action: Action, call: Call, lifetime: Duration) -> Self {
+    pub(super) fn new(scope: &Scope, action: Action, call: Call, lifetime: Duration) -> Self {
         let now = Timestamp::now();
         Self {
             id: crypto::random_id(12),
-            caller,
+            caller: scope.caller().clone(),
+            sight: scope.sight().clone(),
             action,
             expires_at: now.checked_add(lifetime).unwrap_or(now),
             deadline: Instant::now() + lifetime,
@@ -107,6 +109,14 @@ impl Proposal {
     pub async fn until(&self, wanted: impl FnMut(&Stage) -> bool) {
         // The sender is in `self`, so the channel cannot close.
         let _ = self.stage.subscribe().wait_for(wanted).await;
+    }
+
+    /// Completes if it has a yes whose giver the owner then changes or removes.
+    pub async fn approver_replaced(&self) {
+        self.until(|stage| stage.approver().is_some()).await;
+        if let Some(approver) = self.stage().approver() {
+            approver.replaced().await;
+        }
     }
 
     /// The status as its agent sees it.
@@ -191,6 +201,7 @@ impl Proposal {
             reaches: self.action.reaches(),
             parts: parts.collect(),
             began: stage.has_run().then(|| self.began.get_or_init(Timestamp::now).as_millisecond()),
+            sight: self.sight.clone(),
             is_undo: self.action.undoing().is_some(),
             is_undone: false,
         }

@@ -35,6 +35,12 @@ impl Feed {
         Self { mirror, source, is_direct }
     }
 
+    /// Another feed of a source that has one.
+    pub(super) fn of(mirror: Arc<Mirror>, source: usize) -> Self {
+        let is_direct = mirror.house.read().sources.get(source).is_some_and(|it| it.is_direct);
+        Self { mirror, source, is_direct }
+    }
+
     pub fn put(&self, device: Device) {
         if !Device::is_device_id(&device.id) {
             return;
@@ -123,22 +129,27 @@ impl Feed {
         }
     }
 
-    /// Logs each cause of an outage once, and once that the source is back.
+    /// Logs once that the source is down, and once that it is back.
     pub fn set_health(&self, health: Health) {
-        self.report(health, false);
+        self.report(health, false, false);
+    }
+
+    /// A cause that only the owner can mend is logged even in the middle of an outage.
+    pub fn set_down(&self, why: String, needs_owner: bool) {
+        self.report(Health::Down(why), false, needs_owner);
     }
 
     /// For a source that has nothing to connect to, until it next sets its health.
     pub fn set_idle(&self) {
-        self.report(Health::Live, true);
+        self.report(Health::Live, true, false);
     }
 
-    fn report(&self, health: Health, is_idle: bool) {
+    fn report(&self, health: Health, is_idle: bool, needs_owner: bool) {
         let mut house = self.mirror.house.write();
         let Some(source) = house.sources.get_mut(self.source) else { return };
         let was = std::mem::replace(&mut source.health, health.clone());
         let is_news = was != health && !is_idle && health != Health::Connecting;
-        let news = is_news.then(|| source.news()).flatten();
+        let news = is_news.then(|| source.news(needs_owner)).flatten();
         source.is_idle = is_idle;
         source.loaded = !is_idle && (source.loaded || health == Health::Live);
         if was == Health::Live {

@@ -158,12 +158,12 @@ impl House {
 
 impl SourceState {
     /// What to log of its present health, unless that was logged before.
-    pub fn news(&mut self) -> Option<String> {
+    pub fn news(&mut self, needs_owner: bool) -> Option<String> {
         let Some(outage) = self.outage() else {
             self.logged.clear();
             return Some(format!("{} is connected.", self.name));
         };
-        let is_new = !self.logged.contains(&outage) && self.logged.len() < 16;
+        let is_new = self.logged.is_empty() || needs_owner && !self.logged.contains(&outage);
         self.logged.extend(is_new.then(|| outage.clone()));
         is_new.then_some(outage)
     }

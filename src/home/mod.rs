@@ -27,9 +27,10 @@ mod watch;
 mod way_back;
 mod wish;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 
 pub use attention::Concern;
 pub use climate::{ClimateWish, Degrees};
@@ -153,7 +154,49 @@ impl Home {
         self.sources.get(hub)?.heard_in(scope).await
     }
 
+    /// A source that panics must neither stop the others nor go on passing for live.
     pub async fn run(&self) {
-        futures::future::join_all(self.sources.iter().map(|source| source.run())).await;
+        let guarded = async |(number, source): (usize, &Arc<dyn Source>)| {
+            if AssertUnwindSafe(source.run()).catch_unwind().await.is_err() {
+                let why = "is cut off by a fault in Hearthgate. Restart it, and report its log";
+                Feed::of(self.mirror.clone(), number).set_down(why.into(), true);
+            }
+        };
+        futures::future::join_all(self.sources.iter().enumerate().map(guarded)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Fragile(Feed, bool);
+
+    impl Source for Fragile {
+        fn run(&self) -> BoxFuture<'_, ()> {
+            Box::pin(async {
+                self.0.set_health(Health::Live);
+                assert!(!self.1, "as a bug would");
+            })
+        }
+
+        fn refresh<'a>(&'a self, _: &'a [DeviceId]) -> BoxFuture<'a, Result<(), String>> {
+            unreachable!()
+        }
+
+        fn apply(&self, _: Confirmed<Step>) -> BoxFuture<'_, Result<(), SendError>> {
+            unreachable!()
+        }
+    }
+
+    #[tokio::test]
+    async fn a_source_that_panics_is_down_and_the_others_go_on() {
+        let mut home = Home::new(Mirror::new(None, Default::default()));
+        for (name, panics) in [("First", true), ("Second", false)] {
+            home.add_direct_source(name, |feed| Ok::<_, ()>(Fragile(feed, panics))).unwrap();
+        }
+        home.run().await;
+        let health = home.mirror.health();
+        assert!(matches!(health[..], [(_, Health::Down(_)), (_, Health::Live)]));
     }
 }

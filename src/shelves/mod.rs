@@ -32,7 +32,7 @@ use crate::confirm::Confirmed;
 use crate::model::{Action, Code, Errand, Level, Realm, Refusal, Shelf, StepResult};
 pub use accounts::{
     AccountSummary, Accounts, Consent, ConsentSlot, HOW_TO_SIGN_IN, Invitation, Means, Person,
-    SignIn, State, Way, sign_in_needed,
+    SignIn, State, Way, sign_in_needed, to_its_end,
 };
 pub use cursor::Cursors;
 pub use desk::{Access, Desk, Grant, gather};

@@ -59,7 +59,7 @@ impl StoreError {
     }
 
     /// Whether what is stored may still be read.
-    pub(super) fn only_stops_writing(&self) -> bool {
+    pub fn only_stops_writing(&self) -> bool {
         matches!(self.cause, Some(Cause::Full | Cause::ReadOnly | Cause::Denied | Cause::Failing))
     }
 }

@@ -13,6 +13,7 @@ mod feeds;
 mod file;
 mod readers;
 mod secrets;
+mod sight;
 mod worker;
 mod writes;
 
@@ -31,6 +32,7 @@ pub use db::{Db, Survives};
 pub use error::{Cause, StoreError};
 pub use feeds::{FeedFilter, FeedRow, Forgotten, Hash};
 pub use readers::{AuditSearch, Remit};
+pub use sight::Sight;
 pub use writes::{Trace, Traces, WriteRow};
 
 /// Append only. A released migration never changes.
@@ -46,7 +48,10 @@ const FILE: &str = "hearthgate.sqlite3";
 const BUSY_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
-pub struct Store(Arc<Mutex<Db>>);
+pub struct Store {
+    db: Arc<Mutex<Db>>,
+    trouble: watch::Receiver<Option<Cause>>,
+}
 
 impl Store {
     pub fn open(state_dir: &Path) -> Result<Self, StoreError> {
@@ -59,12 +64,13 @@ impl Store {
             std::thread::sleep(Duration::from_millis(200));
             open()
         });
-        Ok(Self(Arc::new(Mutex::new(db.map_err(|error| error.at(&state_dir.join(FILE)))?))))
+        let db = db.map_err(|error| error.at(&state_dir.join(FILE)))?;
+        Ok(Self { trouble: db.trouble.subscribe(), db: Arc::new(Mutex::new(db)) })
     }
 
     /// Holds why the last job failed, until a write succeeds.
-    pub async fn trouble(&self) -> watch::Receiver<Option<Cause>> {
-        self.0.lock().await.trouble.subscribe()
+    pub fn trouble(&self) -> watch::Receiver<Option<Cause>> {
+        self.trouble.clone()
     }
 
     /// Runs `job` off the async threads, alone. Once begun it finishes, even if the caller is gone.
@@ -73,7 +79,7 @@ impl Store {
         job: impl FnOnce(&mut Db) -> T + Send + 'static,
     ) -> T {
         let (done, result) = tokio::sync::oneshot::channel();
-        let mut db = self.0.clone().lock_owned().await;
+        let mut db = self.db.clone().lock_owned().await;
         worker::run(Box::new(move || drop(done.send(job(&mut db))))).await;
         result.await.expect("a job that ended has sent its result")
     }

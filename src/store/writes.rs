@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rusqlite::{Row, types::Type};
 use serde::{Deserialize, Serialize};
 
-use super::{StoreError, Tx, json_column};
+use super::{Sight, StoreError, Tx, json_column};
 use crate::{
     crypto::Digest,
     model::{Earlier, Reach, Realms, Receipt, Shelf},
@@ -37,6 +37,9 @@ pub struct Traces {
     pub parts: Vec<Trace>,
     /// When its token was spent, in Unix milliseconds.
     pub began: Option<i64>,
+    /// Its agent's, when it was proposed.
+    #[serde(skip_serializing_if = "Sight::is_usual")]
+    pub sight: Sight,
     pub is_undo: bool,
     pub is_undone: bool,
 }

@@ -30,7 +30,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::access::{Allowed, Caller, Need, Scope};
-use crate::audit::Audit;
+use crate::audit::{Audit, Entry};
 use crate::home::{Home, Target, View, Wish};
 use crate::memory::Memories;
 use crate::model::{Action, Code, Errand, Level, Refusal, Shelf, text};
@@ -207,7 +207,11 @@ impl Tools {
             && (tool.is_some_and(Tool::writes)
                 || matches!(code, Code::Forbidden | Code::RateLimited | Code::Unauthorized))
         {
-            self.audit.refuse(Some(caller.name()), label, code);
+            // Models make up names, and the owner at the command line forgets --agent.
+            let is_slip = tool.is_none() || caller.scope().is_ok_and(|scope| scope.is_nameless());
+            let count = if is_slip { Audit::count_slip } else { Audit::count_refusal };
+            let parties = Entry { agent: Some(caller.name().into()), ..Entry::default() };
+            count(&self.audit, parties, label, code);
         }
         result
     }

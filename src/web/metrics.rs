@@ -68,7 +68,7 @@ impl Collector for Gate {
             });
         let waiting = parts.writes.book.unspent().len() as u64;
         let version = vec![(vec![("version", env!("CARGO_PKG_VERSION").into())], 1)];
-        let families: [(&str, &str, bool, Vec<Sample>); 11] = [
+        let families: [(&str, &str, bool, Vec<Sample>); 12] = [
             ("hearthgate_tool_calls", "Tool calls, by outcome", true, calls.collect()),
             ("hearthgate_audit_events", "Events for the audit log", true, events.collect()),
             (
@@ -100,6 +100,12 @@ impl Collector for Gate {
                 "Whether all writes are paused",
                 false,
                 bare(Some(parts.writes.book.not_paused().is_err().into())),
+            ),
+            (
+                "hearthgate_storage_up",
+                "Whether the state folder's last use worked",
+                false,
+                bare(Some(parts.store.trouble().borrow().is_none().into())),
             ),
             ("hearthgate_version", "The running release", false, version),
             (

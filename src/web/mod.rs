@@ -19,6 +19,7 @@ use crate::confirm::Approvers;
 use crate::crypto::Digest;
 use crate::home::Marks;
 use crate::shelves::Accounts;
+use crate::store::Store;
 use crate::tools::Tools;
 use crate::writes::{Channels, Household, Writes};
 pub use clients::{ClientSettings, client_settings};
@@ -40,6 +41,7 @@ pub struct Parts {
     pub marks: Marks,
     /// With none, there is no `/metrics`.
     pub metrics_token: Option<Digest>,
+    pub store: Store,
     pub tools: Arc<Tools>,
     pub writes: Writes,
 }

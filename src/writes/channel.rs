@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use parking_lot::{Mutex, RwLock};
@@ -11,6 +12,7 @@ use crate::confirm::{Approver, Approvers, Notice, Person, Proposal};
 use crate::model::{Action, Realms};
 
 const NOTICES_KEPT: usize = 20;
+const NOTICES_KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// A way to reach a person that the agent cannot use.
 pub trait Channel: Send + Sync {
@@ -54,7 +56,7 @@ impl Channel for TokenHolders {
 pub struct Channels {
     all: RwLock<Vec<Arc<dyn Channel>>>,
     /// The latest notices, for channels that people come to.
-    notices: Mutex<VecDeque<Notice>>,
+    notices: Mutex<VecDeque<(Instant, Notice)>>,
 }
 
 impl Channels {
@@ -66,19 +68,21 @@ impl Channels {
         tracing::warn!("{}", notice.text_for(Realms::FAMILY));
         self.all.read().iter().for_each(|channel| channel.tell(&notice));
         let mut notices = self.notices.lock();
-        notices.push_front(notice);
+        notices.push_front((Instant::now(), notice));
         notices.truncate(NOTICES_KEPT);
     }
 
-    /// Newest first. With no approver, those for the owner and for anyone else.
-    pub fn notices_for(&self, approver: Option<&Approver>) -> Vec<String> {
-        let theirs = |notice: &&Notice| {
+    /// Newest first, each with its age. With no approver, those for the owner and for anyone else.
+    pub fn notices_for(&self, approver: Option<&Approver>) -> Vec<(String, Duration)> {
+        let theirs = |(_, notice): &&(Instant, Notice)| {
             approver.is_none_or(|by| by.person().is_some_and(|person| notice.is_for(person)))
         };
         let realms =
             approver.and_then(Approver::person).map_or(Realms::FAMILY, |it| it.realm_set());
-        let notices = self.notices.lock();
-        notices.iter().filter(theirs).map(|notice| notice.text_for(realms).to_owned()).collect()
+        let mut notices = self.notices.lock();
+        notices.retain(|(at, _)| at.elapsed() < NOTICES_KEPT_FOR);
+        let own = notices.iter().filter(theirs);
+        own.map(|(at, notice)| (notice.text_for(realms).to_owned(), at.elapsed())).collect()
     }
 
     /// Channels hold the write path, which holds them. This lets both be dropped.

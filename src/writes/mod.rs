@@ -214,7 +214,12 @@ impl Writes {
         });
         Inbox {
             confirmations: confirmations.collect(),
-            notices: self.channels.notices_for(approver),
+            notices: self
+                .channels
+                .notices_for(approver)
+                .into_iter()
+                .map(|(text, _)| text)
+                .collect(),
         }
     }
 
@@ -277,6 +282,7 @@ impl Writes {
             () = proposal.until(|stage| !stage.is_unspent()) => return,
             () = tokio::time::sleep_until(proposal.deadline) => "It was not approved and run in time.",
             () = proposal.caller.ended() => "The agent's token was revoked.",
+            () = proposal.approver_replaced() => "Its approver was changed or removed after their yes.",
         };
         self.book.abandon(proposal, Status::Expired, why.to_owned()).await;
     }

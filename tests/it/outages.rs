@@ -40,6 +40,9 @@ async fn while_it_restarts_reads_are_stale_and_nothing_is_queued() {
     ha.turn(Mood::Well);
     until(async || listing(&gate).await["stale"] == false).await;
     assert_eq!((each(&listing(&gate).await["devices"], "id"), ha.calls()), (vec!["light.lamp"], 0));
+    // It dropped the connection, and then was starting. That is one outage.
+    let counts = ["WARN", "is connected"].map(|news| gate.log().matches(news).count());
+    assert_eq!(counts, [1, 2], "{}", gate.log());
     // The refused attempt did not spend the token.
     assert_eq!(gate.call("toggle_device", approved).await["status"], "done");
 }

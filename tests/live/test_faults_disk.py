@@ -7,12 +7,14 @@ import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from harness import eventually
 from harness.household import inbox, printed
+from harness.panel import Visitor
 from harness.pim import Pim
 from harness.subjects import Event, Mail, Subject, answer, story
 
@@ -149,6 +151,21 @@ def test_it_starts_on_a_disk_that_takes_no_writes(event: Event, fault: Fault, ca
             eventually(lambda: gate.run("pending").returncode, 0)
             assert gate.run("doctor").returncode == 0
             assert gate.log().count("takes writes again") == 1
+
+
+def test_a_start_needs_no_write_for_what_changed_while_it_was_stopped(event: Event, running: ExitStack) -> None:
+    gate = event.gate
+    with gate.serving():
+        until = datetime.now(UTC) + timedelta(seconds=3)
+        terms = {"agent": "family", "sorts": "lights", "areas": "Living Room", "uses": "30", "until": until.isoformat()}
+        assert Visitor.of(running, gate, "parent").send("give-standing", **terms).status_code == 303
+        printed(gate, "agent", "rotate", "family")
+        gate.crash()
+    eventually(lambda: datetime.now(UTC) > until)
+    (variable,) = (name for name, token in gate.env.items() if token == gate.tokens["family"])
+    gate.env[variable] = gate.tokens["family"] = "a-new-token-from-the-owner-0123456789"
+    with read_only(event), gate.serving():
+        assert gate.agent().device(LAMP["name"])["state"] == "off"
 
 
 def emptied(path: Path) -> None:

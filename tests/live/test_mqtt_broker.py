@@ -56,8 +56,9 @@ def test_a_restart_loses_no_subscription_and_replays_no_command(island: Island) 
     gate.wait_until_live()
     assert island.devices.payloads("pump/set") == []
 
+    logged = len(gate.log())
     island.broker.stop()
-    eventually(agent.stale)
+    eventually(lambda: "cannot be reached" in str(agent.call("list_devices")["warnings"]))
     assert agent.refusal("toggle_device", name="pump", state="on")["code"] == "source_unavailable"
     assert '"done"' not in str(
         agent.call_tool("toggle_device", {"name": "pump", "state": "off", "confirmation_token": late})
@@ -69,6 +70,7 @@ def test_a_restart_loses_no_subscription_and_replays_no_command(island: Island) 
     island.discover("switch", "fan", switch("fan"))
     eventually(agent.states, {"switch.mqtt_pump": "on", "switch.mqtt_fan": "unknown"})
     assert "pump/set" not in island.broker.log()
+    assert [gate.log()[logged:].count(news) for news in ("WARN The MQTT broker", "is connected")] == [1, 1]
 
     island.devices.answer("pump/set", "pump/state")
     assert gate.write("toggle_device", name="pump", state="off")["status"] == "done"

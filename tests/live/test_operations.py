@@ -1,6 +1,7 @@
 """Metrics, diagnostics and the log."""
 
 import json
+import resource
 import secrets
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from harness import Gate, Json
+from harness import Gate, Json, eventually
 from harness.household import four_accounts, household, letter, printed
 from harness.panel import Visitor
 from harness.pim import PASSWORDS, Pim
@@ -78,6 +79,20 @@ def test_an_outage_is_logged_once_and_so_is_its_end(
         assert scrape(gate)["hearthgate_account_up", account, "caldav"] == 1
     assert [gate.log().count(f"{logged} {news}") for news in ("cannot be reached", "is back")] == [1, 1]
     assert "office" not in gate.log()
+
+
+def test_a_failing_disk_and_its_return_show_in_metrics_and_the_panel(tmp_path: Path) -> None:
+    gate = watched(tmp_path, [])
+    with gate.serving(), ExitStack() as stack:
+        pid, owner = gate.process.pid, Visitor.of(stack, gate, "parent")
+        usual = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (8192, usual[1]))
+        assert gate.agent().refusal("toggle_device", name="Floor Lamp", state="on")["code"] == "storage_failed"
+        assert scrape(gate)["hearthgate_storage_up",] == 0
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
+        gate.write("toggle_device", name="Floor Lamp", state="on")
+        assert scrape(gate)["hearthgate_storage_up",] == 1
+        eventually(lambda: "takes writes again. <small>just now" in owner.read("./"))
 
 
 def test_diagnostics_tell_what_happened_and_hold_nothing_of_the_household(tmp_path: Path, pim: Pim) -> None:

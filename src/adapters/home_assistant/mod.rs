@@ -49,6 +49,8 @@ pub const NAME: &str = "Home Assistant";
 const AFTER_REFUSAL: Duration = Duration::from_secs(60 * 60);
 /// A proposal waits no longer than this for what it must read afresh.
 const REFRESH: Duration = Duration::from_secs(3);
+/// A script is answered only at its end. Whoever observes the write gives up before this.
+const LONGEST_CALL: Duration = Duration::from_secs(300);
 
 pub struct HomeAssistant {
     endpoint: Endpoint,
@@ -89,17 +91,18 @@ impl HomeAssistant {
             let error = self.connect_once().await;
             // A proxy signs us in before it has reached Home Assistant, so that alone is no load.
             let lasted = self.session.send_replace(None).map(|_| started.elapsed());
-            self.feed.set_locked_out(matches!(error, Error::TokenRefused));
+            let is_refused = matches!(error, Error::TokenRefused);
+            self.feed.set_locked_out(is_refused);
             let (why, pause) = match error {
                 Error::TokenRefused => (
                     format!(
-                        "{error}. Make a new long-lived token in its profile page. A running Hearthgate needs a restart to use it"
+                        "{error}. If all of it was copied, make a new long-lived token in its profile page. A running Hearthgate needs a restart to use it"
                     ),
                     AFTER_REFUSAL,
                 ),
                 _ => (error.to_string(), backoff.pause(lasted)),
             };
-            self.feed.set_health(Health::Down(why));
+            self.feed.set_down(why, is_refused);
             tokio::time::sleep(pause).await;
         }
     }
@@ -162,7 +165,8 @@ impl HomeAssistant {
                 .ok_or_else(|| SendError::NotSent(format!("{NAME} no longer has {id}.")))?;
             ServiceCall::confirmed(write, &device, replica.script_action(&id), code)
         };
-        match session.socket.ask::<IgnoredAny>(wire::Request::CallService(call)).await {
+        let call = wire::Request::CallService(call);
+        match session.socket.ask_within::<IgnoredAny>(LONGEST_CALL, call).await {
             Ok(_) if starts && session.stopped_early(&id).await => {
                 Err(SendError::Refused("The script stopped before its end.".into()))
             }

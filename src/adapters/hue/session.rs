@@ -68,7 +68,9 @@ impl Session {
             let started = Instant::now();
             let Err(error) = self.mirror().await;
             let lasted = self.close_outbox().then(|| started.elapsed());
-            self.set_health(Health::Down(error.to_string()));
+            let needs_owner = matches!(error, Error::CertificateChanged | Error::KeyRefused);
+            self.feed.set_down(error.to_string(), needs_owner);
+            self.health.send_replace(Health::Down(error.to_string()));
             sleep(backoff.pause(lasted)).await;
         }
     }

@@ -159,7 +159,7 @@ impl Source for Mqtt {
             || self.mirror(),
             |error| {
                 *self.link.write() = None;
-                self.feed.set_health(Health::Down(error.to_string()));
+                self.feed.set_down(error.to_string(), matches!(error, Error::LoginRefused));
             },
         ))
     }

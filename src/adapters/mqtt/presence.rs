@@ -21,6 +21,7 @@ const ID_PREFIX: &str = "hearthgate_";
 /// Where the id is kept that tells this Hearthgate from another on the same broker.
 const INSTALL: &str = "mqtt.install";
 const INSTALL_LENGTH: usize = 12;
+const DISK_RETRY: Duration = Duration::from_secs(30);
 /// Neither a source's health nor a proposal's expiry is announced.
 const RECOUNT: Duration = Duration::from_secs(1);
 
@@ -50,15 +51,19 @@ impl Mqtt {
         mirror: Arc<Mirror>,
     ) -> Result<impl Future<Output = ()> + use<>, StoreError> {
         let mut install: String = store.read(|tx| tx.choice(INSTALL)).await?;
-        if install.is_empty() {
-            install = crate::crypto::random_id(INSTALL_LENGTH);
-            let chosen = install.clone();
-            store.write(move |tx| tx.save_choice(INSTALL, &chosen)).await?;
-        }
         self.is_owner.store(true, Ordering::Relaxed);
-        let presence =
-            Presence { install, prefix: self.settings.discovery_prefix.clone(), book, mirror };
+        let store = store.clone();
         Ok(async move {
+            // An id that a restart forgets would leave a second device in Home Assistant.
+            while install.is_empty() {
+                let id = crate::crypto::random_id(INSTALL_LENGTH);
+                match store.write(move |tx| tx.save_choice(INSTALL, &id).map(|()| id)).await {
+                    Ok(saved) => install = saved,
+                    Err(_) => tokio::time::sleep(DISK_RETRY).await,
+                }
+            }
+            let presence =
+                Presence { install, prefix: self.settings.discovery_prefix.clone(), book, mirror };
             if self.settings.announce {
                 // The mirror's own connection reports an outage.
                 broker::keep_connected(|| self.announce(&presence), drop).await;

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::{Book, no_such_write};
 use crate::access::Scope;
 use crate::confirm::{Approver, Proposal};
-use crate::model::{Realms, Receipt, Refusal};
-use crate::store::{Remit, StoreError, WriteRow};
+use crate::model::{Reach, Realms, Receipt, Refusal};
+use crate::store::{Remit, StoreError, Traces, WriteRow};
 
 impl Book {
     /// Proposals that can still be decided or redeemed, oldest first.
@@ -82,7 +82,10 @@ impl Book {
     }
 }
 
+/// An agent that has lost devices since, or a narrower one of the same name, must not read of them.
 fn is_own(scope: &Scope, row: &WriteRow) -> bool {
+    let Traces { reaches, sight, .. } = &row.traces;
     row.agent == scope.caller().name()
-        && row.traces.reaches.iter().all(|&reach| scope.may_follow(reach))
+        && reaches.iter().all(|&reach| scope.may_follow(reach))
+        && (!reaches.contains(&Reach::Home) || scope.sight().covers(sight))
 }

@@ -39,14 +39,15 @@ pub struct Book {
 }
 
 impl Book {
-    pub fn new(
+    pub async fn load(
         store: Store,
         audit: Arc<Audit>,
         lifetimes: Confirmations,
         tell: impl Fn(Notice) + Send + Sync + 'static,
-    ) -> Arc<Self> {
-        let (open, strikes, arrears, paused) = Default::default();
-        Arc::new(Self {
+    ) -> Result<Arc<Self>, StoreError> {
+        let (open, strikes, arrears) = Default::default();
+        let paused = watch::Sender::new(store.read(|tx| tx.choice(PAUSED)).await?);
+        Ok(Arc::new(Self {
             store,
             audit,
             lifetimes,
@@ -56,12 +57,11 @@ impl Book {
             arrears,
             paused,
             tell: Box::new(tell),
-        })
+        }))
     }
 
     /// Ends what the last run left open. Only the state folder's owner may call it.
     pub async fn recover(self: &Arc<Self>) -> Result<(), StoreError> {
-        self.paused.send_replace(self.store.read(|tx| tx.choice(PAUSED)).await?);
         let rows = self.store.read(records::close_unfinished).await?;
         self.arrears.add(rows.clone());
         self.catch_up().await;
@@ -158,7 +158,8 @@ impl Book {
 }
 
 fn still_valid(proposal: &Proposal) -> Result<(), Refusal> {
-    if proposal.is_due() || proposal.caller.scope().is_err() {
+    let has_lost_yes = proposal.stage().approver().is_some_and(Approver::is_replaced);
+    if proposal.is_due() || proposal.caller.scope().is_err() || has_lost_yes {
         return Err(Refusal::new(Code::Expired, "This request has expired. Nothing was done."));
     }
     Ok(())

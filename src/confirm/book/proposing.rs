@@ -100,7 +100,7 @@ impl Book {
             }
             book.has_room(&scope, in_all, own.len())?;
             let lifetime = book.lifetime(&action);
-            let proposal = Arc::new(Proposal::new(scope.caller().clone(), action, call, lifetime));
+            let proposal = Arc::new(Proposal::new(&scope, action, call, lifetime));
             book.save(db, &proposal, &Stage::Pending)?;
             book.open.lock().insert(proposal.id.clone(), proposal.clone());
             Ok(Placed::New(proposal))

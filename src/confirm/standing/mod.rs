@@ -64,20 +64,22 @@ impl StandingYeses {
 
     /// Puts them into force, and gives the task that ends each on time. Only the state folder's
     /// owner may call it.
-    pub async fn honour(self: Arc<Self>) -> Result<impl Future<Output = ()>, StoreError> {
-        let mut next = self.with_current(Self::take_stock).await?;
-        Ok(async move {
+    pub async fn honour(self: Arc<Self>) -> impl Future<Output = ()> {
+        let mut next = self.look().await;
+        async move {
             loop {
                 match next {
                     Some(at) => drop(tokio::time::timeout_at(at, self.granted.notified()).await),
                     None => self.granted.notified().await,
                 }
-                next = self
-                    .with_current(Self::take_stock)
-                    .await
-                    .unwrap_or(Some(Instant::now() + TICK));
+                next = self.look().await;
             }
-        })
+        }
+    }
+
+    /// Gives when to look again. A disk that takes no writes must not stop the start.
+    async fn look(self: &Arc<Self>) -> Option<Instant> {
+        self.with_current(Self::take_stock).await.unwrap_or(Some(Instant::now() + TICK))
     }
 
     pub async fn grant(
@@ -167,8 +169,7 @@ impl StandingYeses {
                 for (_, meter) in meters.iter_mut().filter(|(id, _)| drawn.contains(id)) {
                     meter.uses.extend(std::iter::repeat_n(Instant::now(), uses));
                 }
-                (!drawn.is_empty())
-                    .then(|| Approver::ahead(person.settings, &agent, action.clone()))
+                (!drawn.is_empty()).then(|| Approver::ahead(person, &agent, action.clone()))
             })
         };
         self.with_current(job).await.ok()?

@@ -369,8 +369,8 @@ fn invalid(error: SettingsError) -> Refusal {
     Refusal::invalid(format!("{error}."))
 }
 
-/// A browser that leaves must not stop a change between the store and the shelves.
-async fn to_its_end<T: Send + 'static>(
+/// A browser that leaves must not stop a change between the store and what runs.
+pub async fn to_its_end<T: Send + 'static>(
     change: impl Future<Output = Result<T, Refusal>> + Send + 'static,
 ) -> Result<T, Refusal> {
     let stopped = |_| Refusal::new(Code::Unavailable, "Hearthgate is stopping.");

@@ -43,7 +43,8 @@ pub struct Board {
     decides: bool,
     manages: bool,
     outages: Vec<String>,
-    notices: Vec<String>,
+    /// Each with how long ago it came.
+    notices: Vec<(String, String)>,
     cards: Vec<Card>,
     waiting: usize,
     outcomes: Vec<Outcome>,
@@ -145,7 +146,11 @@ impl Board {
             decides: approver.is_some(),
             manages: visit.who.manager.is_some(),
             outages: panel.mirror().health().into_iter().filter_map(outage).collect(),
-            notices: approver.map(|by| panel.channels.notices_for(Some(by))).unwrap_or_default(),
+            notices: approver
+                .into_iter()
+                .flat_map(|by| panel.channels.notices_for(Some(by)))
+                .map(|(text, age)| (text, ago(Timestamp::now() - age)))
+                .collect(),
             cards: waiting.iter().take(MAX_CARDS).map(|proposal| Card::of(proposal)).collect(),
             waiting: waiting.len(),
             outcomes: recent.into_iter().map(Outcome::of).collect(),
