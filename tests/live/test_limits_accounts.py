@@ -60,7 +60,7 @@ def asks(cloud: Cloud, gate: Gate, tool: str, part: str = "", **arguments: Any) 
     return any(part in it.path for it in cloud.requests[before:])
 
 
-@on_google
+@on_both_clouds
 def test_lists_of_an_account_and_requests_at_a_time(errands: CloudList, provider: str, tmp_path: Path) -> None:
     lists = errands.service.lists
     with serving(tmp_path, errands.account, cloud=errands.cloud) as gate, within(gate, mebibytes=32, seconds=15):

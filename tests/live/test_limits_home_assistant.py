@@ -44,7 +44,7 @@ def span_of(command: Json) -> tuple[float, float]:
     return start, end
 
 
-@pytest.mark.parametrize(("quiet", "hours"), [(0, 27), (0, 400 * 24 - 1)])
+@pytest.mark.parametrize(("quiet", "hours"), [(0, 27), (0, 400 * 24 - 1), (30, 480)])
 def test_states_read_for_one_device(hub: Hub, tmp_path: Path, quiet: int, hours: int) -> None:
     """It changed once a second, 97,200 times in 27 hours, until it fell quiet so many hours ago."""
     sent, last = list[int](), time.time() - quiet * HOUR
@@ -91,7 +91,7 @@ def test_reads_of_history_at_one_time_and_their_time(
     assert {it.result()["code"] for it in reads} == {"source_unavailable"}
 
 
-@pytest.mark.parametrize(("device", "state"), [("cover.blind", "close")])
+@pytest.mark.parametrize(("device", "state"), [("cover.blind", "close"), ("script.evening", "on")])
 def test_the_wait_for_a_device_that_moves_or_a_script(
     hub: Hub, gate: Gate, clock: SlowClock, device: str, state: str
 ) -> None:

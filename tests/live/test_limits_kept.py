@@ -176,6 +176,12 @@ def test_standing_yeses_with_their_places_and_uses(gate: Gate, stack: ExitStack)
         assert runs(140) == 120
 
 
+def test_far_too_many_places_for_a_standing_yes(gate: Gate, stack: ExitStack) -> None:
+    parent, areas = Visitor.of(stack, gate, "parent"), [f"Room {number}" for number in range(30_000)]
+    with within(gate, mebibytes=32, seconds=2):
+        assert parent.send("give-standing", agent="family", sorts="lights", areas=areas, uses="1").status_code == 400
+
+
 def test_how_long_a_use_of_a_standing_yes_counts(gate: Gate, clock: SlowClock, stack: ExitStack) -> None:
     def is_asked(number: int) -> bool:
         return bool(gate.agent().call("toggle_device", **dim(number))["status"] != "done")
