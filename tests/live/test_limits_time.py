@@ -1,11 +1,13 @@
 """The limits on time and on rates, each just before its end and after it, on a clock that skips ahead."""
 
+import resource
 import select
 import socket
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -105,8 +107,8 @@ def test_the_time_in_which_a_mail_is_not_repeated(gate: Gate, clock: SlowClock) 
 def test_the_pause_after_ten_noes(gate: Gate, clock: SlowClock) -> None:
     agent = gate.agent("usual")
 
-    def deny(count: int) -> None:
-        for number in range(count):
+    def deny(times: int) -> None:
+        for number in range(times):
             gate.decide(agent.propose("toggle_device", **dim(number)), "deny")
 
     deny(9)
@@ -131,8 +133,8 @@ def test_the_life_of_a_cursor(gate: Gate, clock: SlowClock) -> None:
     ids=["calls", "drafts"],
 )
 def test_a_rate(gate: Gate, clock: SlowClock, tool: str, arguments: dict[str, str], most: int, seconds: int) -> None:
-    def taken(count: int) -> int:
-        answers = gate.agent("usual").call_many(tool, [arguments] * count)
+    def taken(calls: int) -> int:
+        answers = gate.agent("usual").call_many(tool, [arguments] * calls)
         assert {it["error"]["code"] for it in answers if "error" in it} <= {"rate_limited"}
         return sum("error" not in it for it in answers)
 
@@ -161,3 +163,19 @@ def test_notices_of_one_kind(gate: Gate, clock: SlowClock) -> None:
     first = notices()
     assert all(notices() == first for _ in range(50))
     clock.lasts(HOUR, lambda: notices() == first, margin=5)
+
+
+def test_notices_of_a_disk_that_fails_again_and_again(gate: Gate, clock: SlowClock) -> None:
+    numbers = count()
+
+    def notices() -> int:
+        usual = resource.prlimit(gate.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(gate.process.pid, resource.RLIMIT_FSIZE, (8192, usual[1]))
+        assert gate.agent().refusal("toggle_device", **dim(next(numbers)))["code"] == "storage_failed"
+        resource.prlimit(gate.process.pid, resource.RLIMIT_FSIZE, usual)
+        gate.agent().propose("toggle_device", **dim(next(numbers)))
+        return sum("cannot keep its records" in it for it in inbox(gate, "parent")["notices"])
+
+    eventually(notices, 1)
+    assert [notices() for _ in range(10)] == [1] * 10
+    clock.lasts(HOUR, lambda: notices() == 1, margin=5)
