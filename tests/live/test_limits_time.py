@@ -16,7 +16,7 @@ import pytest
 from harness import Gate, eventually
 from harness.cap import request
 from harness.caps import within
-from harness.clock import HOUR, MINUTE, SlowClock
+from harness.clock import DAY, HOUR, MINUTE, SlowClock
 from harness.household import demo_household, dim, inbox, letter
 from harness.panel import Visitor
 
@@ -163,6 +163,7 @@ def test_notices_of_one_kind(gate: Gate, clock: SlowClock) -> None:
     first = notices()
     assert all(notices() == first for _ in range(50))
     clock.lasts(HOUR, lambda: notices() == first, margin=5)
+    clock.lasts(7 * DAY, lambda: bool(inbox(gate, "parent")["notices"]), margin=MINUTE)
 
 
 def test_notices_of_a_disk_that_fails_again_and_again(gate: Gate, clock: SlowClock) -> None:
