@@ -82,7 +82,9 @@ impl Receipt {
         let mut lines = self.preview.lines();
         let first = lines.next();
         let numbered = lines.filter(|line| line.starts_with(|c: char| c.is_ascii_digit()));
-        first.into_iter().chain(numbered).collect::<Vec<_>>().join(" ")
+        let headline = first.into_iter().chain(numbered).collect::<Vec<_>>().join(" ");
+        // An undo's first line leads up to what it does.
+        headline.strip_suffix(':').map(|lead| format!("{lead}.")).unwrap_or(headline)
     }
 
     /// Which steps ended how, as sentences. Empty unless this is a batch's receipt.

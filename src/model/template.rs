@@ -58,11 +58,16 @@ impl Template {
 
     /// Its name less the parameters in it, folded.
     pub fn plain_name(&self) -> String {
+        text::fold(&self.name_with(" "))
+    }
+
+    /// Its name with `gap` in place of each parameter.
+    pub fn name_with(&self, gap: &str) -> String {
         let words = pieces(&self.name).into_iter().map(|piece| match piece {
             Piece::Text(words) => words,
-            Piece::Parameter { .. } => " ",
+            Piece::Parameter { .. } => gap,
         });
-        text::fold(&words.collect::<String>())
+        words.collect()
     }
 
     /// The values that make this name into `typed`, as "Anna" makes "running late to {person}"

@@ -81,8 +81,10 @@ impl Tools {
             })
         });
         let (parts, calls) = planned.collect::<Result<_, _>>()?;
-        let origin = template
-            .map_or(Origin::Batch, |it| Origin::Template { name: it.name, realm: it.realm });
+        let origin = template.map_or(Origin::Batch, |it| Origin::Template {
+            name: it.name_with("…"),
+            realm: it.realm,
+        });
         Ok((self.writes.join(scope, parts, origin)?, calls))
     }
 

@@ -209,8 +209,8 @@ fn since(typed: &str, zone: &TimeZone) -> Result<Timestamp, Refusal> {
 
 async fn read(desk: Desk, arguments: Arguments) -> Result<String, Refusal> {
     let ReadArguments { id, cursor } = arguments::parse(arguments)?;
-    let (mailbox, Message { headers, body, mut attachments, is_cut, .. }) =
-        mail::read(&desk, &id).await?;
+    let (mailbox, message) = mail::read(&desk, &id).await?;
+    let (body, Message { headers, mut attachments, is_cut, .. }) = (message.tidy_body(), message);
     let (body, next_cursor) = body_page(&id, &body, cursor.as_deref())?;
     let parts = attachments.len();
     attachments.retain(|file| !file.name.is_empty());

@@ -78,9 +78,7 @@ def test_a_reply_lands_in_its_thread(serve_mail: ServeMail, home: Mailbox, outbo
 
     (taken,) = outbox()
     reply = parsed(taken["data"])
-    assert (taken["rcpt"], reply["Subject"]) == (["list@example.test"], "Re: Ausflug nach Köln")
-    # A draft is read back like any mail, without the blanks at the ends of its lines.
-    assert text_of(reply) == BODY.replace(" \n", "\n")
+    assert (taken["rcpt"], reply["Subject"], text_of(reply)) == (["list@example.test"], "Re: Ausflug nach Köln", BODY)
     assert (reply["In-Reply-To"], reply["References"]) == ("<2@example.test>", "<1@example.test> <2@example.test>")
     assert gate.agent().call("send_email", draft_id=draft)["status"] == "done"
     assert (len(outbox()), home.subjects("Drafts")) == (1, [])

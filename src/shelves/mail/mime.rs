@@ -202,7 +202,7 @@ impl Leaf {
         let own = is_unlabelled.then(|| meta_charset(bytes)).flatten();
         let text = decode::characters(bytes, own.as_ref().unwrap_or(&self.charset));
         let (text, is_whole) = if self.is_html() { html::text(&text) } else { (text, true) };
-        (without_trailing_blanks(&text::visible(&text)), is_whole)
+        (text::visible(&text).trim_end().to_owned(), is_whole)
     }
 
     /// About what it comes to once decoded. Base64 has 76 digits to a line, and four for three bytes.
@@ -212,12 +212,6 @@ impl Leaf {
             _ => self.size,
         }
     }
-}
-
-/// Relays and editors add them to lines. Only that of a signature's mark means something.
-fn without_trailing_blanks(text: &str) -> String {
-    let lines = text.trim_end().lines().map(|it| if it == "-- " { it } else { it.trim_end() });
-    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// What HTML says of itself.
@@ -282,6 +276,12 @@ impl Layout {
 }
 
 impl Message {
+    /// For reading. Relays and editors add blanks to lines; only a signature's mark needs its own.
+    pub fn tidy_body(&self) -> String {
+        let lines = self.body.lines().map(|it| if it == "-- " { it } else { it.trim_end() });
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
     /// Adds a text part to the body.
     pub fn append(&mut self, leaf: &Leaf, encoded: &[u8]) {
         let (text, is_whole) = leaf.text(encoded);
@@ -390,9 +390,13 @@ mod tests {
         for end in ["\n", "\r\n", " \n", " \r\n"] {
             let raw = clean.replace('\n', end).replace(&end.repeat(2), &format!("{end}\r\n"));
             let read = message(raw.as_bytes());
-            assert_eq!((&*read.body, read.attachments[0].bytes), ("Hi\n\n  Bye", 3), "{end:?}");
+            assert_eq!(
+                (&*read.tidy_body(), read.attachments[0].bytes),
+                ("Hi\n\n  Bye", 3),
+                "{end:?}"
+            );
         }
-        assert_eq!(body("Subject: x", b"Bye \r\n-- \r\nAnn"), "Bye\n-- \nAnn");
+        assert_eq!(message(b"To: x\n\nBye \r\n-- \r\nAnn").tidy_body(), "Bye\n-- \nAnn");
     }
 
     #[test]

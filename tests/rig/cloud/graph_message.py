@@ -116,7 +116,7 @@ def _attachments(letter: Letter, wanted: list[str]) -> list[Json]:
         raise graph_error(400, "RequestBroker--ParseUri", f"Could not find {unknown}.")
     files = []
     for part in letter.parsed.iter_attachments():
-        contents = part.get_payload(decode=True)
+        contents = part.get_payload(decode=True) or part.as_bytes()  # an attached message has no payload
         assert isinstance(contents, bytes)
         file = {"name": part.get_filename(), "contentType": part.get_content_type(), "size": len(contents)}
         file["contentBytes"] = base64.b64encode(contents).decode()
