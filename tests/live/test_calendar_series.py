@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import Json
 from harness.calendars import Collection, serving
 from harness.diary_fixtures import FULL, SWIM, WRITABLE, Planner
 from harness.pim import Pim
@@ -102,7 +103,7 @@ def test_home_assistant_is_not_asked_for_what_it_would_get_wrong(planner: Planne
 def test_a_calendar_that_only_one_account_has_needs_no_account(pim: Pim, tmp_path: Path) -> None:
     mum, dad, job = (Collection(pim, "radicale") for _ in range(3))
     accounts = mum.account("mum"), dad.account("dad"), dad.account("twin"), job.account("job", "work")
-    tea = {"title": "Tea", "start": "2030-03-04T16:00"}
+    tea: Json = {"title": "Tea", "start": "2030-03-04T16:00"}
     with serving(tmp_path, *accounts) as gate:
         assert gate.write("create_event", calendar=mum.name, **tea)["status"] == "done"
         codes = [gate.agent().refusal("create_event", calendar=it.name, **tea)["code"] for it in (dad, job)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from harness import Gate
+from harness import Gate, Json
 from harness.calendars import ZONE, Collection, all_events, at, configured, serving, vevent
 from harness.clock import faketime
 from harness.pim import Pim
@@ -122,7 +122,8 @@ def test_reads_count_from_now_and_from_the_start(gate: Gate) -> None:
 
 
 def test_a_refusal_says_what_the_next_try_needs(gate: Gate) -> None:
-    new, zoned = {"title": "X", "start": "2030-03-08T10:00"}, "[Asia/Tokyo]"
+    new: Json = {"title": "X", "start": "2030-03-08T10:00"}
+    zoned = "[Asia/Tokyo]"
     event = gate.write("create_event", **new, location="Pool")["results"][0]["id"]
     search = {"account": "home", "shelf": "calendar", "start": "today", "end": "tomorrow"}
     cases: list[tuple[str, dict[str, Any], str]] = [
