@@ -111,7 +111,8 @@ impl App {
                 && !self.agents.list().iter().any(is_reached)
             {
                 let remedy = format!(
-                    "No agent reaches it. Give one its realm: `hearthgate agent scope NAME {realm}`."
+                    "No agent reaches it. Add {realm} to one's scopes in the panel, or list all that it \
+                     is to have with `hearthgate agent scope NAME SCOPE...`."
                 );
                 report.add(&check, Level::Warning, remedy);
             }

@@ -22,14 +22,14 @@ pub(super) async fn report(mut trouble: watch::Receiver<Option<Cause>>, channels
                 told.push((cause, Instant::now()));
                 is_open = true;
                 let text = format!(
-                    "Hearthgate cannot keep its records, so it carries out no write. Reads go on. {}.",
+                    "Hearthgate could not keep its records. While that lasts it carries out no write, and reads go on. {}.",
                     cause.advice()
                 );
                 channels.tell(Notice { text, ..Notice::default() });
             }
             None if std::mem::take(&mut is_open) => {
-                let text = "The state folder takes writes again.".into();
-                channels.tell(Notice { text, ..Notice::default() });
+                // No notice: it would stand as the last word if the disk failed again at once.
+                tracing::info!("the state folder takes writes again");
             }
             _ => {}
         }

@@ -12,7 +12,8 @@ use crate::app::{self, AccountRequest, Error, Request};
 use crate::config::{self, Config, NationalCloud, NewAccount, Preset};
 use crate::model::{Realm, Shelf, by_wire_name};
 
-const ADDED: &str = "Added. An agent reaches it only with its realm as a scope, as in\n`hearthgate agent scope NAME family`.";
+const ADDED: &str = "Added. An agent reaches it only if its realm is among that agent's scopes. Set \
+                     them in the panel, or replace them with `hearthgate agent scope NAME SCOPE...`.";
 
 #[derive(Subcommand)]
 pub enum AccountCommand {

@@ -1,8 +1,10 @@
 //! One source's way into the mirror.
 
 use std::collections::BTreeSet;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::house::{Entry, House, SourceState};
@@ -123,9 +125,21 @@ impl Feed {
     }
 
     pub fn set_zone(&self, zone: TimeZone) {
-        let mut house = self.mirror.house.write();
-        if !house.zone_is_set {
-            house.zone = zone;
+        self.mirror.change(|house| {
+            let name = zone.iana_name().map(str::to_owned);
+            house.merge.relinked |= house.merge.links.zone != name;
+            house.merge.links.zone = name;
+            if !house.zone_is_set {
+                house.zone = zone;
+            }
+        });
+    }
+
+    /// Runs a source. One that panics must not go on passing for live.
+    pub async fn guard(self, run: impl Future<Output = ()>) {
+        if AssertUnwindSafe(run).catch_unwind().await.is_err() {
+            let why = "is cut off by a fault in Hearthgate. Restart it, and report its log";
+            self.set_down(why.into(), true);
         }
     }
 

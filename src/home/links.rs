@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::Mirror;
@@ -33,6 +34,8 @@ pub(super) struct Links {
     /// Whether the hub has ever been loaded, and whether a direct source has ever had a device.
     pub synced: bool,
     pub bridged: bool,
+    /// The household's time zone. "At three" must mean the same while the hub is down.
+    pub zone: Option<String>,
 }
 
 /// All that decides who may see a device and what it is called.
@@ -65,6 +68,11 @@ impl Mirror {
         let links: Links = store.read(|tx| tx.choice(STORED_AS)).await?;
         self.bridging.send_modify(|bridging| *bridging |= links.bridged);
         self.change(|house| {
+            if let Some(zone) = links.zone.as_deref().and_then(|name| TimeZone::get(name).ok())
+                && !house.zone_is_set
+            {
+                house.zone = zone;
+            }
             house.merge.links = links;
             house.remember_marks();
             house.place_all();

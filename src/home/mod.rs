@@ -27,10 +27,9 @@ mod watch;
 mod way_back;
 mod wish;
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::future::BoxFuture;
 
 pub use attention::Concern;
 pub use climate::{ClimateWish, Degrees};
@@ -154,13 +153,9 @@ impl Home {
         self.sources.get(hub)?.heard_in(scope).await
     }
 
-    /// A source that panics must neither stop the others nor go on passing for live.
     pub async fn run(&self) {
         let guarded = async |(number, source): (usize, &Arc<dyn Source>)| {
-            if AssertUnwindSafe(source.run()).catch_unwind().await.is_err() {
-                let why = "is cut off by a fault in Hearthgate. Restart it, and report its log";
-                Feed::of(self.mirror.clone(), number).set_down(why.into(), true);
-            }
+            Feed::of(self.mirror.clone(), number).guard(source.run()).await;
         };
         futures::future::join_all(self.sources.iter().enumerate().map(guarded)).await;
     }

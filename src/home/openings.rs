@@ -123,8 +123,15 @@ impl House {
     }
 }
 
-/// From "away", any other mode switches the inner sensors off.
+/// Arming ends an alarm that is going off, and a lesser mode switches sensors off.
 fn weakens_alarm(device: &Device, command: Option<&Command>) -> bool {
-    matches!(&*device.state, "armed_away" | "armed_vacation")
-        && command != Some(&Command::Arm(ArmMode::Away))
+    let arms = |mode| command == Some(&Command::Arm(mode));
+    device.kind() == Kind::Alarm
+        && match &*device.state {
+            "triggered" | "pending" => true,
+            // A member that is absent has no state.
+            "disarmed" | "armed_home" | "" => false,
+            "armed_night" => !arms(ArmMode::Away) && !arms(ArmMode::Night),
+            _ => !arms(ArmMode::Away),
+        }
 }

@@ -240,6 +240,6 @@ fn choose<'a>(
 fn source_unavailable(outage: String) -> Refusal {
     Refusal::new(
         Code::SourceUnavailable,
-        format!("{outage} Nothing can be changed until it is back."),
+        format!("{outage} Its devices cannot be changed until it is back."),
     )
 }

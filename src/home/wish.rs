@@ -149,9 +149,7 @@ impl SwitchWish {
             || able_command(verb, device).filter(|_| self.state.is_some() && !device.is_on());
         let commands = match (verb, self.position, self.volume, self.humidity) {
             (Verb::On | Verb::Off, ..) if is_zero => vec![Some(Command::Off)],
-            (Verb::Close, Some(percent), ..)
-                if f64::from(percent) > device.values.number(Property::Position).unwrap_or(0.0) =>
-            {
+            (Verb::Close, Some(percent), ..) if f64::from(percent) > how_open(device) => {
                 return Err(Refusal::invalid(
                     "position is how far open it is, so this would open it. To close it, leave position out.",
                 ));
@@ -265,6 +263,11 @@ fn able_command(verb: Verb, device: &Device) -> Option<Command> {
         _ => return None,
     };
     device.can(needs).then_some(command)
+}
+
+fn how_open(device: &Device) -> f64 {
+    let tilts = device.can(Abilities::TILT_ONLY);
+    device.values.number(if tilts { Property::Tilt } else { Property::Position }).unwrap_or(0.0)
 }
 
 fn levels_of(kind: Kind) -> Abilities {

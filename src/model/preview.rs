@@ -211,7 +211,7 @@ fn warnings(step: &Step, reader: Reader) -> impl Iterator<Item = String> {
             None
         }
         Opening::Itself if matches!(step.command, Command::Arm(_)) => {
-            Some(format!("This disarms part of {name}."))
+            Some(format!("This disarms part of {name}, or silences it."))
         }
         Opening::Itself => Some(format!("This may open {name}.")),
         Opening::Member { in_scope: false, .. } if reader == Reader::Agent => {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::crypto;
 
-/// Short digests of the settings' entries. It is stored, so their input is a file format.
+/// Sorted, short digests of the settings' entries. It is stored, so their input is a file format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sight {
@@ -23,7 +23,10 @@ impl Sight {
             names.iter().map(digest).collect()
         };
         let only = [digests("area", areas), digests("label", labels), digests("device", devices)];
-        Self { only: only.concat(), grants: digests("device", grants) }
+        let (mut only, mut grants) = (only.concat(), digests("device", grants));
+        only.sort_unstable();
+        grants.sort_unstable();
+        Self { only, grants }
     }
 
     pub fn is_usual(&self) -> bool {
@@ -32,7 +35,8 @@ impl Sight {
 
     /// Whether nothing that `earlier` showed has been taken away.
     pub fn covers(&self, earlier: &Self) -> bool {
-        let has_all = |own: &[u32], other: &[u32]| other.iter().all(|it| own.contains(it));
+        let has_all =
+            |own: &[u32], other: &[u32]| other.iter().all(|it| own.binary_search(it).is_ok());
         has_all(&self.grants, &earlier.grants)
             && (self.only.is_empty()
                 || !earlier.only.is_empty() && has_all(&self.only, &earlier.only))

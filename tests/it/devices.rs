@@ -294,6 +294,35 @@ async fn openings_are_found_behind_groups_wrappers_and_modes() {
 }
 
 #[tokio::test]
+async fn no_voice_can_silence_an_alarm_or_lessen_its_mode() {
+    let ha = FakeHa::start(Mood::Well).await;
+    // Whether it is an opening to arm it for home, night and away.
+    let cases = [
+        ("disarmed", [false, false, false]),
+        ("armed_home", [false, false, false]),
+        ("armed_night", [true, false, false]),
+        ("armed_vacation", [true, true, false]),
+        ("arming", [true, true, false]),
+        ("pending", [true, true, true]),
+        ("triggered", [true, true, true]),
+    ];
+    let id = |state| format!("alarm_control_panel.{state}");
+    for (state, _) in cases {
+        ha.add(&id(state), state, json!({"supported_features": 7}));
+    }
+    let gate = ha.gate("").await;
+    for (state, openings) in cases {
+        for mode in ["arm_home", "arm_night", "arm_away"] {
+            gate.call("toggle_device", json!({"name": id(state), "state": mode})).await;
+        }
+        let inbox = gate.inbox("parent").await;
+        let asked = inbox["confirmations"].as_array().unwrap().iter();
+        let own = asked.filter(|it| it["targets"][0] == id(state)).map(|it| &it["opening"]);
+        assert_eq!(own.collect::<Vec<_>>(), openings.map(|it| json!(it)).each_ref(), "{state}");
+    }
+}
+
+#[tokio::test]
 async fn a_request_that_would_do_more_or_less_than_it_says_is_caught() {
     let gate = Gate::demo("").await;
     let toggle = async |arguments| gate.call("toggle_device", arguments).await;

@@ -48,6 +48,17 @@ async fn while_it_restarts_reads_are_stale_and_nothing_is_queued() {
 }
 
 #[tokio::test]
+async fn its_time_zone_outlives_a_restart_while_it_is_down() {
+    let ha = FakeHa::start(Mood::Well).await;
+    let gate = ha.gate("").await;
+    until(async || gate.stores("Asia/Tokyo")).await;
+    ha.turn(Mood::Starting);
+    let gate = gate.killed().await.started().await;
+    gate.cli("agent add newcomer --scope home").await;
+    assert_says(&gate.cli("audit").await["rows"][0]["at"], "+09:00");
+}
+
+#[tokio::test]
 async fn a_refused_token_is_reported_and_tried_once() {
     let ha = FakeHa::start(Mood::RefusesToken).await;
     let gate = ha.gate("").await;

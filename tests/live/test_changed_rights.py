@@ -91,7 +91,7 @@ def test_doctor_says_how_an_agent_comes_to_reach_an_account(tmp_path: Path) -> N
     gate = household(tmp_path, [MAIL], agents=[])
     with gate.serving():
         gate.tokens["added"] = printed(gate, "agent", "add", "added", "--scope=home", "--area=Hall")["token"]
-        assert "`hearthgate agent scope NAME family`" in gate.run("doctor").stdout
+        assert "Add family to one's scopes" in gate.run("doctor").stdout
         assert printed(gate, "agent", "scope", "added", "family")["areas"] == ["Hall"]
         assert gate.agent("added").call("list_recent_emails")["emails"]
         assert "No agent reaches" not in gate.run("doctor").stdout

@@ -175,7 +175,7 @@ def test_notices_of_a_disk_that_fails_again_and_again(gate: Gate, clock: SlowClo
         assert gate.agent().refusal("toggle_device", **dim(next(numbers)))["code"] == "storage_failed"
         resource.prlimit(gate.process.pid, resource.RLIMIT_FSIZE, usual)
         gate.agent().propose("toggle_device", **dim(next(numbers)))
-        return sum("cannot keep its records" in it for it in inbox(gate, "parent")["notices"])
+        return sum("could not keep its records" in it for it in inbox(gate, "parent")["notices"])
 
     eventually(notices, 1)
     assert [notices() for _ in range(10)] == [1] * 10

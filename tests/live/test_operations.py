@@ -1,6 +1,7 @@
 """Metrics, diagnostics and the log."""
 
 import json
+import re
 import resource
 import secrets
 from contextlib import ExitStack
@@ -92,7 +93,7 @@ def test_a_failing_disk_and_its_return_show_in_metrics_and_the_panel(tmp_path: P
         resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
         gate.write("toggle_device", name="Floor Lamp", state="on")
         assert scrape(gate)["hearthgate_storage_up",] == 1
-        eventually(lambda: "takes writes again. <small>just now" in owner.read("./"))
+        eventually(lambda: bool(re.search("could not keep its records[^<]*<small>just now", owner.read("./"))))
 
 
 def test_diagnostics_tell_what_happened_and_hold_nothing_of_the_household(tmp_path: Path, pim: Pim) -> None:

@@ -32,7 +32,8 @@ impl Bridge {
         self.stop().await;
         let session = Arc::new(Session::new(self.name, client, self.feed.clone()));
         let running = session.clone();
-        let task = AbortOnDropHandle::new(tokio::spawn(async move { running.run().await }));
+        let run = self.feed.clone().guard(async move { running.run().await });
+        let task = AbortOnDropHandle::new(tokio::spawn(run));
         *self.running.lock() = Some((session.clone(), task));
         session
     }
