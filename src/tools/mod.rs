@@ -87,6 +87,8 @@ const SHORT_PAGE: u64 = 500;
 const RECEIPT_WAIT: Duration = Duration::from_secs(11);
 /// Home Assistant's client, the one that puts its token in the URL, gives up after 5 s of silence.
 const HASTY_WAIT: Duration = Duration::from_secs(3);
+/// A loop that is refused at full speed would take half the thread that serves everyone.
+const BRAKE: Duration = Duration::from_millis(2);
 
 pub struct Tool {
     pub name: &'static str,
@@ -212,6 +214,9 @@ impl Tools {
             let count = if is_slip { Audit::count_slip } else { Audit::count_refusal };
             let parties = Entry { agent: Some(caller.name().into()), ..Entry::default() };
             count(&self.audit, parties, label, code);
+            if code == Code::RateLimited {
+                tokio::time::sleep(BRAKE).await;
+            }
         }
         result
     }

@@ -21,8 +21,8 @@ INERT = {"body", "subject", "notes", "location", "description", "start", "end", 
 MORNING = {"start": "2031-05-06T11:00", "end": "2031-05-06T11:30"}
 # What is new at every call.
 FRESH = re.compile(
-    r'"(confirmation_id|draft_id|batch_id|next_cursor|timestamp|last_changed|(expires|fetched|retrieved|updated)_at)'
-    r'": "[^"]*"'
+    r'"(confirmation_id|draft_id|batch_id|next_cursor|timestamp|last_changed|(expires|fetched|retrieved|updated)_at'
+    r'|state_now_since_at_least)": "[^"]*"'
 )
 
 
