@@ -5,6 +5,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,25 @@ def test_the_mirror_follows_the_event_stream(gate: Gate, bridge: FakeBridge) -> 
     assert (orb["id"], orb["area"], orb["state"], orb["brightness"], orb["kelvin"]) == (globe, "Den", "on", 40, 2732)
     names = ("Den", "Larder Sensor Motion", "Larder Sensor Temperature", "Larder Door Opening", "Fairy Lights")
     assert [state(gate, name) for name in names] == ["on", "on", "unknown", "on", "absent"]
+
+
+def test_a_sensor_last_changed_when_the_bridge_says(gate: Gate, bridge: FakeBridge) -> None:
+    def changed(name: str = "Larder Door Opening") -> datetime:
+        return datetime.fromisoformat(gate.agent().device(name)["last_changed"])
+
+    assert changed() == changed("Larder Sensor Motion") == datetime(2026, 1, 1, 8, tzinfo=UTC)
+    # It was opened and closed unseen.
+    bridge.change("Larder Door", "contact", contact_report={"changed": "2026-02-01T09:00:00.000Z"})
+    eventually(changed, datetime(2026, 2, 1, 9, tzinfo=UTC))
+    # A change without a time, or with one that is yet to come, is dated when it is seen.
+    start = datetime.now(UTC).replace(microsecond=0)
+    for report, shows in [
+        ({"state": "no_contact"}, "on"),
+        ({"state": "contact", "changed": "2999-01-01T00:00Z"}, "off"),
+    ]:
+        bridge.change("Larder Door", "contact", contact_report=report)
+        eventually(lambda: state(gate, "Larder Door Opening"), shows)
+        assert start <= changed() <= datetime.now(UTC)
 
 
 def test_each_write_is_sent_once_and_observed(gate: Gate, bridge: FakeBridge) -> None:

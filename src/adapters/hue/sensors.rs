@@ -1,5 +1,6 @@
 //! Sensors, under the names, classes and units that Home Assistant gives them.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::wire::{Resource, Sensor};
@@ -68,6 +69,18 @@ pub fn reading(resource: &Resource) -> Option<Reading<'_>> {
         }
         _ => return None,
     })
+}
+
+/// When the bridge says that the reading last changed. Older firmware and batteries do not say.
+pub fn changed_at(sensor: &Sensor) -> Option<Timestamp> {
+    // A report is a part itself, or lies within one, or in a list.
+    let within = |part| {
+        let part: &Value = part;
+        let fields = part.as_object().into_iter().flat_map(|fields| fields.values());
+        fields.chain(part.as_array().into_iter().flatten()).chain([part])
+    };
+    let reports = sensor.readings.values().flat_map(within);
+    reports.filter_map(|report| report.get("changed")?.as_str()?.parse().ok()).max()
 }
 
 /// A sensor that is switched off goes on showing its last reading, however old.

@@ -38,12 +38,19 @@ pub struct Session {
     feed: Feed,
     replica: Mutex<Replica>,
     /// Each device's state, and since when.
-    published: Mutex<HashMap<DeviceId, (Box<str>, Timestamp)>>,
+    published: Mutex<HashMap<DeviceId, Published>>,
     /// Present while the mirror is live. Each outage ends one, with all that waits in it.
     outbox: Mutex<Option<Arc<Outbox>>>,
     changed: watch::Sender<()>,
     reload: Notify,
     health: watch::Sender<Health>,
+}
+
+struct Published {
+    state: Box<str>,
+    since: Timestamp,
+    /// The bridge's own time of the last change, or zero.
+    told: Timestamp,
 }
 
 impl Session {
@@ -118,9 +125,17 @@ impl Session {
         // Whoever watches a group or scene looks at its members as soon as it changes.
         devices.sort_by_key(|device| device.contents.is_some());
         for mut device in devices {
-            let same = before.remove(&device.id).filter(|(state, _)| *state == device.state);
-            device.changed_at = same.map_or_else(Timestamp::now, |(_, since)| since);
-            published.insert(device.id.clone(), (device.state.clone(), device.changed_at));
+            let (old, told) = (before.remove(&device.id), device.changed_at);
+            let is_news =
+                told > Timestamp::UNIX_EPOCH && old.as_ref().is_none_or(|it| it.told != told);
+            device.changed_at = match old {
+                // The bridge's clock may be ahead.
+                _ if is_news => told.min(Timestamp::now()),
+                Some(old) if old.state == device.state => old.since,
+                _ => Timestamp::now(),
+            };
+            let (state, since) = (device.state.clone(), device.changed_at);
+            published.insert(device.id.clone(), Published { state, since, told });
             self.feed.put(device);
         }
         before.keys().for_each(|gone| self.feed.remove(gone));

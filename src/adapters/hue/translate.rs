@@ -14,7 +14,8 @@ use crate::model::{
 
 const MAX_NAME: usize = 100;
 
-/// Their `changed_at` is left for the caller, who knows the state before.
+/// Where the bridge gives no `changed_at`, it is left at zero for the caller, who knows the state
+/// before.
 pub fn devices(replica: &Replica) -> Vec<Device> {
     let house = House::of(replica);
     replica.resources().filter_map(|(id, resource)| house.device(id, resource)).collect()
@@ -117,6 +118,9 @@ impl<'a> House<'a> {
             true => reading.state.as_deref().unwrap_or("unknown").into(),
             false => "unavailable".into(),
         };
+        if reading.state.is_some() && device.is_available() {
+            device.changed_at = sensors::changed_at(reading.sensor).unwrap_or_default();
+        }
         device.exposed = !reading.is_diagnostic && device.is_exposed_by_default();
         Some(device)
     }
