@@ -8,13 +8,16 @@ const LOW_BATTERY_PERCENT: f64 = 20.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Concern {
     Smoke,
+    Heat,
     Gas,
     CarbonMonoxide,
     Leak,
     Alarm,
+    AlarmPending,
     Jammed,
     Unlocked,
     Open,
+    Unknown,
     Problem,
     LowBattery,
     Offline,
@@ -24,15 +27,17 @@ impl Concern {
     /// A device's most pressing one.
     pub fn of(device: &Device) -> Option<Self> {
         let (class, state) = (device.class.as_deref().unwrap_or_default(), &*device.state);
+        let is_way_in = matches!(class, "door" | "garage" | "gate" | "window");
         let of_state = match (device.kind(), state) {
             (Kind::Scene | Kind::Script, _) => return None,
             (_, "unavailable") => return Some(Self::Offline),
             (Kind::Alarm, "triggered") => Some(Self::Alarm),
+            (Kind::Alarm, "pending") => Some(Self::AlarmPending),
+            (Kind::Lock | Kind::Alarm, "unknown") => Some(Self::Unknown),
             (Kind::Lock, "jammed") => Some(Self::Jammed),
             (Kind::Lock, "unlocked" | "unlocking" | "open" | "opening") => Some(Self::Unlocked),
-            (Kind::Cover, "open" | "opening") => {
-                matches!(class, "door" | "garage" | "gate" | "window").then_some(Self::Open)
-            }
+            (Kind::Cover, "open" | "opening") => is_way_in.then_some(Self::Open),
+            (Kind::Cover, "unknown") => is_way_in.then_some(Self::Unknown),
             (Kind::Vacuum, "error") => Some(Self::Problem),
             (_, "on") if device.domain() == "binary_sensor" => Self::sensed(class),
             _ => None,
@@ -50,6 +55,7 @@ impl Concern {
     fn sensed(class: &str) -> Option<Self> {
         Some(match class {
             "smoke" => Self::Smoke,
+            "heat" => Self::Heat,
             "gas" => Self::Gas,
             "carbon_monoxide" => Self::CarbonMonoxide,
             "moisture" => Self::Leak,
@@ -64,13 +70,16 @@ impl Concern {
     pub fn words(self) -> &'static str {
         match self {
             Self::Smoke => "smoke detected",
+            Self::Heat => "heat detected",
             Self::Gas => "gas detected",
             Self::CarbonMonoxide => "carbon monoxide detected",
             Self::Leak => "leak detected",
             Self::Alarm => "alarm triggered",
+            Self::AlarmPending => "alarm about to go off",
             Self::Jammed => "lock jammed",
             Self::Unlocked => "unlocked",
             Self::Open => "open",
+            Self::Unknown => "state unknown",
             Self::Problem => "problem reported",
             Self::LowBattery => "low battery",
             Self::Offline => "offline",
