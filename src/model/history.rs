@@ -19,15 +19,30 @@ pub struct Past {
     pub cut_at: Option<Timestamp>,
     /// What the source says against its own record, a sentence each.
     pub doubts: Vec<String>,
+    /// Present if the samples are a meter's readings.
+    pub meter: Option<Meter>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Meter {
+    /// It only counts up, so a fall is a reset.
+    Rising,
+    /// It may count down too, and tells of a reset in `last_reset`.
+    Net,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sample {
     pub at: Timestamp,
     pub state: Box<str>,
     /// What a thermostat or the like measured.
     pub measured: Option<f64>,
     pub set_point: Option<f64>,
+    /// What it was doing in its mode, such as `heating` or `idle`.
+    pub activity: Option<Box<str>>,
+    pub position: Option<u8>,
+    pub tilt: Option<u8>,
+    pub last_reset: Option<Box<str>>,
 }
 
 /// A sensor's long-term statistics, which outlast its single states.
@@ -37,6 +52,26 @@ pub struct Hour {
     pub min: f64,
     pub mean: f64,
     pub max: f64,
+    /// For a meter. The other figures are then its reading at the hour's start.
+    pub count: Option<Count>,
+}
+
+/// Of a whole hour, even where `during` is only a part of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Count {
+    pub used: f64,
+    pub last_reading: f64,
+}
+
+impl Hour {
+    pub fn steady(during: Interval, value: f64) -> Self {
+        Self { during, min: value, mean: value, max: value, count: None }
+    }
+
+    /// How much of an hour it covers, up to 1.
+    pub fn share(&self) -> f64 {
+        self.during.seconds() / 3600.0
+    }
 }
 
 impl Interval {
@@ -53,7 +88,7 @@ impl Interval {
 
 impl Sample {
     pub fn of_state(at: Timestamp, state: &str) -> Self {
-        Self { at, state: state.into(), measured: None, set_point: None }
+        Self { at, state: state.into(), ..Self::default() }
     }
 
     pub fn is_known(&self) -> bool {

@@ -98,9 +98,15 @@ fn span(
         (Some(Moment::Dated(from)), Some(Moment::Clock(to))) => {
             (from.instant(zone), next(to, from.instant(zone)))
         }
-        // From a day to the same day is that whole day.
-        (Some(Moment::Dated(from @ Typed::Day(_))), Some(Moment::Dated(to))) if from == to => {
+        // A span that starts within the day that it ends on runs to that day's end.
+        (Some(Moment::Dated(from)), Some(Moment::Dated(Typed::Day(day))))
+            if zone.to_datetime(from.instant(zone)).date() == day =>
+        {
             (from.instant(zone), next(Time::midnight(), from.instant(zone)))
+        }
+        (Some(Moment::Clock(from)), Some(Moment::Dated(day @ Typed::Day(_)))) => {
+            let end = next(Time::midnight(), day.instant(zone));
+            (last(from, end.min(now)), end)
         }
         (start, end) => {
             let end = match end {
@@ -145,6 +151,11 @@ mod tests {
             ("03-14T09:00+01", "last night", "7 am", "03-13T22:00+01", "03-14T07:00+01"),
             ("03-14T09:00+01", "Friday at 10pm", "12am", "03-12T22:00+01", "03-13T00:00+01"),
             ("03-14T09:00+01", "2 days ago", "-1.5h", "03-12T09:00+01", "03-14T07:30+01"),
+            ("03-14T09:00+01", "07:00", "today", "03-14T07:00+01", "03-14T09:00+01"),
+            ("03-14T09:00+01", "22:00", "today", "03-13T22:00+01", "03-14T09:00+01"),
+            ("03-14T09:00+01", "08:00", "yesterday", "03-13T08:00+01", "03-14T00:00+01"),
+            ("03-14T09:00+01", "-2h", "today", "03-14T07:00+01", "03-14T09:00+01"),
+            ("03-14T09:00+01", "yesterday", "today", "03-13T00:00+01", "03-14T00:00+01"),
             ("03-29T09:00+02", "2027-03-28", "2027-03-28", "03-28T00:00+01", "03-29T00:00+02"),
         ] {
             let at = |time| format!("2027-{time}").parse::<Timestamp>().unwrap();

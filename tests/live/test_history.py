@@ -18,6 +18,7 @@ from harness.broker import Island, switch
 HOUR, DAY = 3600, 86400
 DOOR = {"device_class": "door"}
 CELSIUS = {"device_class": "temperature", "unit_of_measurement": "°C"}
+KWH = {"device_class": "energy", "unit_of_measurement": "kWh"}
 
 
 def local(at: float) -> str:
@@ -74,6 +75,7 @@ def test_when_a_door_was_last_opened(past: Past, serve: Serve) -> None:
     states = [(2 * DAY, "off"), (9 * HOUR, "on"), (8 * HOUR, "off"), (5 * HOUR, "on"), (5 * HOUR - 90, "off")]
     door = past.entity("binary_sensor.door", DOOR, *states, (3 * HOUR, "unavailable"), (2 * HOUR, "off"))
     shed = past.entity("binary_sensor.shed", DOOR, (9 * DAY, "off"), (6 * DAY, "on"), (6 * DAY - 60, "off"))
+    hatch = past.entity("binary_sensor.hatch", DOOR, (9 * DAY, "off"), (50 * HOUR, "on"), (5 * HOUR, "off"))
     gate = serve(home_assistant={"devices": "all"})
 
     report = history(gate, door)
@@ -88,6 +90,11 @@ def test_when_a_door_was_last_opened(past: Past, serve: Serve) -> None:
     assert report["earlier_changes"][1] == {"at": past.at(6 * DAY), "to": "on"}
     assert history(gate, shed, start="-7d")["change_count"] == 2
     assert history(gate, shed, start="-30d", end="-20d")["nothing_recorded"]
+
+    assert "earlier_changes" not in history(gate, door)
+    report = history(gate, hatch)
+    assert report["changes"] == [{"at": past.at(5 * HOUR), "to": "off"}]
+    assert report["earlier_changes"] == [{"at": past.at(50 * HOUR), "to": "on"}]
 
 
 def test_how_warm_it_was_overnight(past: Past, serve: Serve) -> None:
@@ -134,6 +141,85 @@ def test_a_long_span_comes_from_statistics(past: Past, serve: Serve) -> None:
     # A short span whose single states are gone.
     report = history(gate, sensor, start=past.at(1001 * HOUR + 600), end=past.at(990 * HOUR))
     assert (report["min"], report["mean"], report.get("gaps")) == (2, 10, None)
+    assert history(gate, sensor, start=past.at(1000 * HOUR), end=past.at(999 * HOUR))["min"] == 2
+
+
+def test_what_a_meter_counted_across_its_resets(past: Past, serve: Serve) -> None:
+    rising, net = ({**KWH, "state_class": it} for it in ("total_increasing", "total"))
+    # It resets, wavers, and counts on through a gap.
+    day = [(40, 11.5), (29.99, 0), (20, 6), (19, 5.9), (18, "unavailable"), (10, 11.5), (5.99, 0)]
+    daily = past.entity("sensor.daily", rising, *((hours * HOUR, it) for hours, it in day))
+    pulses = past.entity("sensor.pulses", {"state_class": "total_increasing"}, (40 * HOUR, 3), (20 * HOUR, 10))
+    grid = past.entity("sensor.grid", net, (40 * HOUR, 100), (20 * HOUR, 104), (10 * HOUR, 50))
+    cycles = [(40, 8, 50), (25, 9, 50), (20, 1, 20), (10, 3, 20)]
+    rows = [(hours * HOUR, it, {"last_reset": past.at(reset * HOUR)}) for hours, it, reset in cycles]
+    billed = past.entity("sensor.billed", net, *rows)
+    plain = past.entity("sensor.stored", KWH, (40 * HOUR, 3), (20 * HOUR, 10))
+    gate = serve(home_assistant={"devices": "all"})
+
+    span = {"start": past.at(30 * HOUR), "end": past.at(6 * HOUR)}
+    reports = [history(gate, it, **span) for it in (daily, pulses, grid, billed, plain)]
+    assert [it.get("used") for it in reports] == [11.5, 7, -50, 4, None]
+    assert "is a meter" in reports[0]["notes"][0]
+
+
+def test_what_a_meter_counted_from_statistics(past: Past, serve: Serve) -> None:
+    """It counts 1 kWh an hour, and stood at 2000 less the hours ago."""
+    readings = [(int(9.5 * HOUR), 1990.5), (6 * HOUR, 1994), (3 * HOUR, 1997)]
+    meter = past.entity("sensor.mains", {**KWH, "state_class": "total_increasing"}, *readings)
+    about = {"statistic_id": meter, "source": "recorder", "name": None, "has_sum": True, "mean_type": 0}
+    hours = [{"start": past.at(ago * HOUR), "state": 2001 - ago, "sum": 501 - ago} for ago in range(500, 6, -1)]
+    metadata = {**about, "unit_class": "energy", "unit_of_measurement": "kWh"}
+    past.house.command("recorder/import_statistics", metadata=metadata, stats=hours)
+    gate = serve(home_assistant={"devices": "all"})
+
+    def counted(start: float, end: float) -> list[float | None]:
+        report = history(gate, meter, start=past.at(start * HOUR), end=past.at(end * HOUR))
+        return [report.get(key) for key in ("used", "first", "last")]
+
+    eventually(lambda: counted(324, 300), [24, 1676, 1700])
+    assert counted(400, 300) == [100, 1600, 1700]
+    assert counted(500, 499) == [1, 1500, 1501]
+    assert counted(300.5, 298)[0] == 2.5
+    # Statistics go over into single readings: on the hour, and within one.
+    assert counted(100, 2) == [97, 1900, 1997]
+    assert counted(20, 2) == [17, 1980, 1997]
+
+
+def test_how_long_the_heating_ran(past: Past, serve: Serve) -> None:
+    doing = [(20, "idle"), (10, "heating"), (8, "idle"), (6, "heating")]
+    rows = [(hours * HOUR, "heat", {"hvac_action": it}) for hours, it in doing]
+    boiler = past.entity("climate.boiler", {}, *rows, (5 * HOUR, "off"))
+    drying = [(20 * HOUR, "on", {"action": "idle"}), (3 * HOUR, "on", {"action": "drying"})]
+    dryer = past.entity("humidifier.cellar", {}, *drying)
+    silent = past.entity("climate.stove", {}, (20 * HOUR, "heat"))
+    gate = serve(home_assistant={"devices": "all"})
+    span = {"start": past.at(12 * HOUR), "end": past.at(2 * HOUR)}
+
+    report = history(gate, boiler, **span)
+    assert {it["state"]: it["total"] for it in report["states"]} == {"heat": "7h", "off": "3h"}
+    assert {it["state"]: it["total"] for it in report["activity"]} == {"heating": "3h", "idle": "4h", "off": "3h"}
+    assert {"state": "heating", "total": "3h", "times": 2, "last_began": past.at(6 * HOUR)} in report["activity"]
+    assert [it["total"] for it in history(gate, dryer, **span)["activity"]] == ["9h", "1h"]
+    report = history(gate, silent, **span)
+    assert "activity" not in report
+    assert "not the time that it ran" in report["notes"][0]
+
+
+def test_a_blind_that_moved_and_stayed_open(past: Past, serve: Serve) -> None:
+    moves = [(60, "open", 10), (9.01, "opening", 40), (9, "open", 100), (4, "open", 10)]
+    rows = [(hours * HOUR, state, {"current_position": it}) for hours, state, it in moves]
+    blind = past.entity("cover.study", {}, *rows)
+    slats = past.entity("cover.slats", {}, *((it * HOUR, "open", {"current_tilt_position": it}) for it in (60, 50)))
+    lamp = past.entity("light.study", {"supported_color_modes": ["brightness"]}, (60 * HOUR, "on"))
+    gate = serve(home_assistant={"devices": "all"})
+
+    newest, opened, oldest = history(gate, blind)["positions"]
+    assert (newest, opened["value"], oldest["value"]) == ({"from": past.at(4 * HOUR), "value": 10}, 100, 10)
+    report = history(gate, slats)
+    assert report["earlier_tilts"][0] == {"from": past.at(50 * HOUR), "value": 50}
+    assert "No change" not in str(report)
+    assert "brightness" in history(gate, lamp)["notes"][0]
 
 
 def test_a_change_shows_at_once_and_a_busy_sensor_stays_small(past: Past, serve: Serve) -> None:

@@ -30,7 +30,10 @@ impl Diary {
         if samples.len() >= CHANGES_KEPT {
             samples.pop_front();
         }
+        let percent = |property| device.values.number(property).map(|it| it as u8);
         samples.push_back(Sample {
+            position: percent(Property::Position),
+            tilt: percent(Property::Tilt),
             measured: device.values.number(Property::CurrentTemperature),
             set_point: device.values.number(Property::TargetTemperature),
             ..Sample::of_state(at, &device.state)
@@ -82,5 +85,8 @@ fn made_up(kind: Kind, first: &Sample, at: Timestamp, zone: &TimeZone) -> Sample
         (_, "closed") => "open".into(),
         (_, state) => state.into(),
     };
-    Sample { at, state: state.into(), measured: first.measured.map(drifted), ..first.clone() }
+    // The routine opens a closed cover fully.
+    let position = first.position.map(|it| if *state == *first.state { it } else { 100 });
+    let measured = first.measured.map(drifted);
+    Sample { at, state: state.into(), measured, position, ..first.clone() }
 }

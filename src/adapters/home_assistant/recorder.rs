@@ -16,8 +16,8 @@ use super::socket::{Error, Socket};
 use super::wire::Request;
 use super::{HomeAssistant, NAME, sentence};
 use crate::home::{Archive, Opened};
-use crate::model::history::{Hour, Interval, Past, Sample};
-use crate::model::{Code, Device, Property, Refusal, Unit};
+use crate::model::history::{Count, Hour, Interval, Meter, Past, Sample};
+use crate::model::{Code, Device, Kind, Property, Refusal, Unit};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 /// Over a longer span, statistics are used wherever there are some.
@@ -58,6 +58,12 @@ struct Attributes {
     temperature: Value,
     current_humidity: Value,
     humidity: Value,
+    hvac_action: Value,
+    action: Value,
+    current_position: Value,
+    current_tilt_position: Value,
+    state_class: Value,
+    last_reset: Value,
 }
 
 #[derive(Deserialize)]
@@ -67,8 +73,9 @@ struct Statistic {
     min: Option<f64>,
     mean: Option<f64>,
     max: Option<f64>,
-    /// All that a meter has: its reading at the end of the hour.
+    /// A meter has only these: its reading at the end of the hour, and what it counted.
     state: Option<f64>,
+    change: Option<f64>,
 }
 
 impl HomeAssistant {
@@ -127,7 +134,7 @@ impl Recorder {
         let first = past.samples.first().map_or(span.end, |first| first.at);
         if past.cut_at.is_some() {
             past.hours.clear();
-        } else if !is_long && first > span.start + HOUR {
+        } else if !is_long && (past.samples.is_empty() || first > span.start + HOUR) {
             // Single states are purged after some days.
             past.hours = self.hours(device, Interval { end: first, ..span }).await?;
         }
@@ -141,17 +148,25 @@ impl Recorder {
         }
         let request = Request::Statistics {
             statistic_ids: [&device.id],
-            start_time: span.start - HOUR + SignedDuration::from_secs(1),
+            // The hour before has a meter's first reading.
+            start_time: span.start - HOUR * 2 + SignedDuration::from_secs(1),
             end_time: span.end,
             period: "hour",
-            types: ["min", "mean", "max", "state"],
+            types: ["min", "mean", "max", "state", "change"],
         };
         let found: HashMap<String, Vec<Statistic>> = self.socket.ask(request).await?;
+        let mut reading = None;
         let hour = |row: Statistic| {
+            let before = std::mem::replace(&mut reading, row.state);
             let start = Timestamp::from_millisecond(row.start).ok()?;
             let during = Interval { start, end: start.checked_add(HOUR).ok()? }.within(span)?;
+            if let Some((last_reading, used)) = row.state.zip(row.change) {
+                let hour = Hour::steady(during, before.unwrap_or(last_reading - used));
+                return Some(Hour { count: Some(Count { used, last_reading }), ..hour });
+            }
             let mean = row.mean.or(row.state)?;
-            Some(Hour { during, min: row.min.unwrap_or(mean), mean, max: row.max.unwrap_or(mean) })
+            let (min, max) = (row.min.unwrap_or(mean), row.max.unwrap_or(mean));
+            Some(Hour { during, min, mean, max, count: None })
         };
         Ok(found.into_values().flatten().filter_map(hour).collect())
     }
@@ -163,7 +178,8 @@ impl Recorder {
                 length = length.min(LONGEST_RECENT_SLICE);
             }
             let slice = Interval { start: span.start.max(end - length), end };
-            let mut samples = self.slice(device, slice).await?;
+            let (mut samples, meter) = self.slice(device, slice).await?;
+            past.meter = past.meter.or(meter);
             length *= (ROWS_PER_SLICE / samples.len().max(1)).clamp(1, 4) as i32;
             samples.append(&mut past.samples);
             (past.samples, end) = (samples, slice.start);
@@ -174,14 +190,15 @@ impl Recorder {
             }
         }
         // Each slice begins with the state that held at its start.
-        past.samples.dedup_by(|later, it| {
-            (&later.state, later.measured, later.set_point)
-                == (&it.state, it.measured, it.set_point)
-        });
+        past.samples.dedup_by(|later, it| Sample { at: it.at, ..later.clone() } == *it);
         Ok(past)
     }
 
-    async fn slice(&self, device: &Device, span: Interval) -> Result<Vec<Sample>, Error> {
+    async fn slice(
+        &self,
+        device: &Device,
+        span: Interval,
+    ) -> Result<(Vec<Sample>, Option<Meter>), Error> {
         let measures =
             matches!(device.domain(), "climate" | "water_heater" | "weather" | "humidifier");
         let unit = device.values.text(Property::Unit).filter(|_| !measures);
@@ -193,21 +210,33 @@ impl Recorder {
                 end_time: span.end,
                 minimal_response: !in_full,
                 significant_changes_only: !in_full,
-                no_attributes: !in_full && unit.is_none(),
+                no_attributes: !in_full && unit.is_none() && device.domain() != "sensor",
             };
             let found: HashMap<String, Vec<Row>> = self.socket.ask(request).await?;
             Ok(found.into_values().next().unwrap_or_default())
         };
-        let mut found: Vec<Row> = rows(measures).await?;
-        // Only the first row has attributes, so all are needed once the unit has been changed.
-        if found.first().is_some_and(|first| first.other_unit(unit).is_some()) {
+        let mut found: Vec<Row> = rows(measures || moves(device)).await?;
+        let meter = found.first().and_then(Row::meter);
+        // Only the first row has attributes, so all are needed once the unit has been changed, and
+        // where they alone tell of a reset.
+        let has_other_unit = found.first().is_some_and(|first| first.other_unit(unit).is_some());
+        if has_other_unit || meter == Some(Meter::Net) {
             found = rows(true).await?;
         }
-        Ok(found.into_iter().filter_map(|row| row.into_sample(device, measures, unit)).collect())
+        let samples = found.into_iter().filter_map(|row| row.into_sample(device, measures, unit));
+        Ok((samples.collect(), meter))
     }
 }
 
 impl Row {
+    fn meter(&self) -> Option<Meter> {
+        match self.attributes.as_ref()?.state_class.as_str()? {
+            "total_increasing" => Some(Meter::Rising),
+            "total" => Some(Meter::Net),
+            _ => None,
+        }
+    }
+
     fn other_unit(&self, present: Option<&str>) -> Option<&str> {
         let own = self.attributes.as_ref()?.unit_of_measurement.as_str()?;
         (own != present?).then_some(own)
@@ -222,7 +251,15 @@ impl Row {
             let converted = units.map(|(from, to)| from.convert(number, to).to_string());
             sample.state = converted.as_deref().unwrap_or("unknown").into();
         }
-        if let Some(it) = self.attributes.filter(|_| measures) {
+        let Some(it) = self.attributes else { return Some(sample) };
+        sample.last_reset = it.last_reset.as_str().map(Into::into);
+        if moves(device) {
+            let percent = |value: &Value| value.as_f64().map(|it| it.round() as u8);
+            sample.position = percent(&it.current_position);
+            sample.tilt = percent(&it.current_tilt_position);
+        }
+        if measures {
+            sample.activity = it.hvac_action.as_str().or(it.action.as_str()).map(Into::into);
             (sample.measured, sample.set_point) = match device.domain() {
                 "weather" => (it.temperature.as_f64(), None),
                 "humidifier" => (it.current_humidity.as_f64(), it.humidity.as_f64()),
@@ -231,6 +268,10 @@ impl Row {
         }
         Some(sample)
     }
+}
+
+fn moves(device: &Device) -> bool {
+    matches!(device.kind(), Kind::Cover | Kind::Valve)
 }
 
 fn excluded() -> Refusal {

@@ -61,7 +61,7 @@ pub enum Request<'a> {
         start_time: jiff::Timestamp,
         end_time: jiff::Timestamp,
         period: &'a str,
-        types: [&'a str; 4],
+        types: [&'a str; 5],
     },
     GetServices,
     #[serde(rename = "trace/list")]

@@ -3,6 +3,7 @@
 //! A busy sensor has megabytes of history, so each request is read and summed up on a thread of its
 //! own. Nothing of it is kept.
 
+mod meter;
 mod numbers;
 mod report;
 mod states;
@@ -23,7 +24,7 @@ pub use report::Report;
 use report::Style;
 
 const MAX_DEVICES: usize = 10;
-/// How far back the last change is looked for, when no span was asked for and the day had none.
+/// How far back the last change is looked for, when no span was asked for and the day lacks it.
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(90 * 24);
 /// Longer than a recorder holds changes back before it saves them.
 const UNSAVED: SignedDuration = SignedDuration::from_secs(30);
@@ -46,7 +47,7 @@ pub type Opened = Result<Box<dyn Archive>, Refusal>;
 #[derive(Clone, Copy)]
 pub struct Inquiry {
     pub span: Interval,
-    /// No span was asked for, so a device that did not change in it is followed further back.
+    /// No span was asked for, so a state that began before it is followed further back.
     pub is_open_ended: bool,
     pub patience: Duration,
 }
@@ -160,7 +161,7 @@ async fn report_on(
     let mut past = archive.read(device, span).await?;
     add_unsaved(&mut past, device, span);
     let mut report = Report::new(device, &past, span, style);
-    if is_open_ended && report.lacks_changes() {
+    if is_open_ended && past.cut_at.is_none() && report.lacks_a_beginning() {
         let before = Interval { start: span.start - LOOK_BACK, end: span.start };
         report.add_earlier(&archive.read(device, before).await?, before, style);
     }

@@ -50,7 +50,7 @@ fn mean(stretches: &[Stretch], span: Interval) -> Option<f64> {
 }
 
 /// To two decimals, or to three digits of a small number.
-fn rounded(number: f64) -> f64 {
+pub(super) fn rounded(number: f64) -> f64 {
     let decimals = (2.0 - number.abs().log10().floor()).clamp(2.0, 12.0);
     let scale = 10f64.powf(decimals);
     Some((number * scale).round() / scale).filter(|it| it.is_finite()).unwrap_or(number)

@@ -5,12 +5,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::numbers::{self, Stretch};
-use super::{shortened, states};
+use super::{meter, shortened, states};
 use crate::model::history::{Interval, Past, Sample};
-use crate::model::{Device, Kind, Property, local_time};
+use crate::model::{Abilities, Device, Kind, Property, local_time};
 
 /// Shorter ones come from restarts, and from the two clocks.
 const SHORTEST_GAP: f64 = 1.0;
+const LEVELS_NOT_READ: Abilities =
+    Abilities::BRIGHTNESS.union(Abilities::SPEED).union(Abilities::VOLUME);
 
 /// How much each report may say.
 pub(super) struct Style {
@@ -75,14 +77,11 @@ impl Report {
             return report;
         }
         if report.is_number {
-            report.facts.extend(numbers::summary(
-                &readings(past, span, Sample::number),
-                span,
-                style,
-            ));
+            report.add_numbers(past, span, style);
         } else {
             report.facts.extend(states::summary(past, span, style));
             report.add_measured(device, past, span, style);
+            report.add_beside_states(device, past, span, style);
         }
         if let Some(last) = past.hours.last() {
             let until = style.time(last.during.end.min(span.end));
@@ -98,21 +97,29 @@ impl Report {
         report
     }
 
-    /// Whether it is about states, and knows of no change.
-    pub(super) fn lacks_changes(&self) -> bool {
+    /// Whether it is about states, and cannot say when one of them began.
+    pub(super) fn lacks_a_beginning(&self) -> bool {
         let measures = ["temperature", "humidity"].iter().any(|key| self.facts.contains_key(*key));
-        !self.is_number
-            && !measures
-            && self.facts.get("change_count").is_none_or(|count| count == 0)
+        let mut states = self.facts.get("states").and_then(Value::as_array).into_iter().flatten();
+        let lacks = self.facts.get("change_count").is_none_or(|count| count == 0)
+            || states.any(|state| state.get("last_began").is_some_and(Value::is_null));
+        !self.is_number && !measures && lacks
     }
 
     pub(super) fn add_earlier(&mut self, past: &Past, span: Interval, style: &Style) {
-        match states::changes(past, span, style) {
-            changes if changes.is_empty() => self.notes.extend(past.samples.first().map(|first| {
-                let since = style.time(first.at.max(span.start));
-                format!("No change is recorded since {since}, which is as far back as was seen.")
-            })),
-            changes => self.set("earlier_changes", changes),
+        let mut found = levels(past, span, style);
+        // The oldest level is no change.
+        found.retain(|(_, rows)| rows.len() > 1);
+        found.push(("changes", states::changes(past, span, style)));
+        found.retain(|(_, rows)| !rows.is_empty());
+        if let Some(first) = past.samples.first().filter(|_| found.is_empty()) {
+            let (since, until) = (style.time(first.at.max(span.start)), style.time(span.end));
+            self.notes.push(format!(
+                "No change of state is recorded before {until}, as far back as was seen: {since}."
+            ));
+        }
+        for (key, rows) in found {
+            self.set(&format!("earlier_{key}"), rows);
         }
     }
 
@@ -137,6 +144,44 @@ impl Report {
         self.facts.extend(value.map(|value| (key.to_owned(), value)));
     }
 
+    fn add_numbers(&mut self, past: &Past, span: Interval, style: &Style) {
+        let mut readings = readings(past, span, Sample::number);
+        // A meter's hour holds the reading at its start, which leaves the very last one out.
+        if let Some(hour) = past.hours.last().filter(|it| it.share() == 1.0)
+            && let Some(count) = hour.count.filter(|_| readings.len() == past.hours.len())
+        {
+            let end = Interval { start: hour.during.end, ..hour.during };
+            readings.push(Stretch::steady(end, count.last_reading));
+        }
+        self.facts.extend(numbers::summary(&readings, span, style));
+        if let Some(used) = meter::used(past) {
+            self.set("used", numbers::rounded(used));
+            let note = "This is a meter: used is what it counted, across any resets. The other figures are its readings.";
+            self.notes.push(note.into());
+        }
+    }
+
+    /// What the states leave out, or a note that they do.
+    fn add_beside_states(&mut self, device: &Device, past: &Past, span: Interval, style: &Style) {
+        for (key, rows) in levels(past, span, style) {
+            self.set(key, Some(rows).filter(|rows| !rows.is_empty()));
+        }
+        self.set("activity", states::activity(past, span, style));
+        let has = |key| self.facts.contains_key(key);
+        let note = if has("activity") {
+            "states are its modes. activity has the time that it ran."
+        } else if matches!(device.domain(), "climate" | "humidifier" | "water_heater") {
+            "states are its modes, not the time that it ran, which it does not report."
+        } else if has("positions") || has("tilts") {
+            "A move that leaves it open is not in changes, only in positions or tilts."
+        } else if device.abilities.intersects(LEVELS_NOT_READ) {
+            "Changes of brightness, color, speed or volume are not read."
+        } else {
+            return;
+        };
+        self.notes.push(note.into());
+    }
+
     /// The state of a thermostat is its mode. What people ask about is beside that.
     fn add_measured(&mut self, device: &Device, past: &Past, span: Interval, style: &Style) {
         let measured = numbers::summary(&readings(past, span, |it| it.measured), span, style);
@@ -145,13 +190,6 @@ impl Report {
             self.set(if is_humidity { "humidity" } else { "temperature" }, measured);
             self.set("unit", is_humidity.then_some("%"));
         }
-        let mut set_points = readings(past, span, |it| it.set_point);
-        set_points.dedup_by(|later, earlier| later.mean == earlier.mean);
-        let newest = set_points.iter().rev().take(style.rows / 2);
-        let rows: Vec<_> = newest
-            .map(|it| json!({ "from": style.time(it.during.start), "value": it.mean }))
-            .collect();
-        self.set("set_points", Some(rows).filter(|rows| !rows.is_empty()));
     }
 
     /// The times that no figure covers, newest first.
@@ -201,6 +239,24 @@ fn is_number(device: &Device, past: &Past) -> bool {
     }
 }
 
+/// The last few values of each level that is set beside a state, newest first.
+fn levels(past: &Past, span: Interval, style: &Style) -> Vec<(&'static str, Vec<Value>)> {
+    fn at_rest(sample: &Sample, percent: Option<u8>) -> Option<f64> {
+        percent.filter(|_| !matches!(&*sample.state, "opening" | "closing")).map(f64::from)
+    }
+    let rows = |level: fn(&Sample) -> Option<f64>| {
+        let mut held = readings(past, span, level);
+        held.dedup_by(|later, earlier| later.mean == earlier.mean);
+        let newest = held.iter().rev().take((style.rows / 2).max(2));
+        newest.map(|it| json!({ "from": style.time(it.during.start), "value": it.mean })).collect()
+    };
+    vec![
+        ("set_points", rows(|it| it.set_point)),
+        ("positions", rows(|it| at_rest(it, it.position))),
+        ("tilts", rows(|it| at_rest(it, it.tilt))),
+    ]
+}
+
 fn readings(past: &Past, span: Interval, value: fn(&Sample) -> Option<f64>) -> Vec<Stretch> {
     let hours = past
         .hours
@@ -208,7 +264,7 @@ fn readings(past: &Past, span: Interval, value: fn(&Sample) -> Option<f64>) -> V
         .filter_map(|hour| Some(Stretch { during: hour.during.within(span)?, ..*hour }));
     let samples = past.held(span).filter_map(|(during, sample)| {
         let value = value(sample).filter(|_| &*sample.state != "unavailable")?;
-        Some(Stretch { during, min: value, mean: value, max: value })
+        Some(Stretch::steady(during, value))
     });
     hours.chain(samples).collect()
 }

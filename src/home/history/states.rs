@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::report::Style;
-use crate::model::history::{Interval, Past};
+use crate::model::history::{Interval, Past, Sample};
 
 /// As long as one state held, gaps included.
 struct Spell<'a> {
@@ -36,8 +36,31 @@ struct Tally {
 }
 
 pub(super) fn summary(past: &Past, span: Interval, style: &Style) -> Map<String, Value> {
-    let spells = spells(past, span);
+    let spells = spells(past, span, state);
     let count = spells.iter().filter(|spell| spell.began != Began::Earlier).count();
+    let (states, others) = totals(&spells, style);
+    let facts = [
+        Some(("change_count", count.into())),
+        Some(("changes", newest(&spells, style).into())),
+        Some(("states", states.into())),
+        (others > 0).then(|| ("other_states", others.into())),
+    ];
+    facts.into_iter().flatten().map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+/// The time spent heating, idle and so on. `None` if the device does not say.
+pub(super) fn activity(past: &Past, span: Interval, style: &Style) -> Option<Vec<Value>> {
+    fn doing(sample: &Sample) -> Option<&str> {
+        // Some report none while they are off.
+        let state = state(sample)?;
+        sample.activity.as_deref().or((state == "off").then_some(state))
+    }
+    let says = past.samples.iter().any(|sample| sample.activity.is_some());
+    says.then(|| totals(&spells(past, span, doing), style).0)
+}
+
+/// The longest states, and how many more there are.
+fn totals(spells: &[Spell], style: &Style) -> (Vec<Value>, usize) {
     let mut tallies: HashMap<&str, Tally> = HashMap::new();
     for spell in spells.iter().filter(|spell| !is_use(spell.state)) {
         let tally = tallies.entry(spell.state).or_default();
@@ -57,18 +80,12 @@ pub(super) fn summary(past: &Past, span: Interval, style: &Style) -> Map<String,
             "last_began": tally.last_began.map(|at| style.time(at)),
         })
     });
-    let facts = [
-        Some(("change_count", count.into())),
-        Some(("changes", newest(&spells, style).into())),
-        Some(("states", states.collect())),
-        (tallies.len() > shown).then(|| ("other_states", (tallies.len() - shown).into())),
-    ];
-    facts.into_iter().flatten().map(|(key, value)| (key.to_owned(), value)).collect()
+    (states.collect(), tallies.len().saturating_sub(shown))
 }
 
 /// The last few, newest first.
 pub(super) fn changes(past: &Past, span: Interval, style: &Style) -> Vec<Value> {
-    newest(&spells(past, span), style)
+    newest(&spells(past, span, state), style)
 }
 
 fn newest(spells: &[Spell], style: &Style) -> Vec<Value> {
@@ -80,14 +97,18 @@ fn newest(spells: &[Spell], style: &Style) -> Vec<Value> {
     changes.take(style.rows).map(row).collect()
 }
 
-fn spells(past: &Past, span: Interval) -> Vec<Spell<'_>> {
+fn state(sample: &Sample) -> Option<&str> {
+    sample.is_known().then_some(&*sample.state)
+}
+
+fn spells(past: &Past, span: Interval, of: fn(&Sample) -> Option<&str>) -> Vec<Spell<'_>> {
     let (mut spells, mut after_gap) = (Vec::<Spell>::new(), false);
     for (during, sample) in past.held(span) {
-        if !sample.is_known() {
+        let Some(state) = of(sample) else {
             after_gap = true;
             continue;
-        }
-        let (state, start, seconds) = (&*sample.state, during.start, during.seconds());
+        };
+        let (start, seconds) = (during.start, during.seconds());
         // A scene is `unknown` until its first use, and then holds the time of that.
         let used_now = state
             .parse::<Timestamp>()
