@@ -166,14 +166,22 @@ def test_a_narrowed_agent_neither_replaces_nor_reads_what_it_cannot_run(tmp_path
         "late": [step("send_email", to="a@example.test", subject="Late")],
         "good night": [fan, switch("Front Door", "lock")],
         "door": [switch("Front Door", "{how}")],
+        "warm": [step("adjust_thermostat", temperature=20)],
+        "heat": [step("adjust_thermostat", temperature="{degrees}")],
+        "dim": [switch("Kitchen Lights", "on", brightness="{level=30}")],
+        "scene": [step("set_scene", name="Movie Night", area="{room}")],
+    }
+    runnable = {
+        "any": [switch("{what}", "off")],
+        "breeze": [switch("Bedroom Fan", "on", speed="{speed}")],
     }
     with gate.serving():
         kid = gate.agent("kid")
-        for name, actions in saved.items():
+        for name, actions in (saved | runnable).items():
             assert gate.write("save_template", name=name, actions=actions)["status"] == "done"
 
-        refusals = [kid.refusal("save_template", name=it, actions=[fan]) for it in ("Late", "good night", LATE["name"])]
-        assert refusals == [refusals[0]] * 3
+        refusals = [kid.refusal("save_template", name=it, actions=[fan]) for it in (*saved, "Late", LATE["name"])]
+        assert refusals == [refusals[0]] * len(refusals)
         assert (refusals[0]["code"], gate.pending()) == ("conflict", [])
 
         for template, parameters, number in [("goodnight", {}, 2), ("door", {"how": "lock"}, 1)]:
@@ -182,12 +190,14 @@ def test_a_narrowed_agent_neither_replaces_nor_reads_what_it_cannot_run(tmp_path
             assert (miss["code"], miss["candidates"], "Door" in miss["message"]) == ("not_found", [], False)
         assert '"Attic"' in kid.refusal("run_actions", template="dark room", room="Attic")["message"]
 
-        # A step with a parameter cannot be tried, so the approver alone is shown what would be lost.
-        proposal = kid.propose("save_template", name="door", actions=[fan])
-        assert 'Old step: 1. toggle_device: name "Front Door"' in gate.asked(proposal)["preview"]
-        gate.decide(proposal, "deny")
-        assert "Front Door" not in json.dumps([proposal, kid.outcome(proposal)])
-        assert gate.write("save_template", name="good night", actions=[fan])["status"] == "done"
+        # The approver alone is shown what would be lost.
+        for name in runnable:
+            proposal, old = kid.propose("save_template", name=name, actions=[fan]), "Old step: 1. toggle_device: name"
+            assert old in gate.asked(proposal)["preview"]
+            gate.decide(proposal, "deny")
+            assert old not in json.dumps([proposal, kid.outcome(proposal)])
+        for name in saved:
+            assert gate.write("save_template", name=name, actions=[fan])["status"] == "done"
 
 
 def test_a_remembered_value_is_looked_up_at_each_run(gate: Gate) -> None:

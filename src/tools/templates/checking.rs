@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::access::{Need, Scope};
+use crate::home::Target;
 use crate::model::template::{Template, has_parameters};
 use crate::model::{Code, Refusal, text};
 use crate::tools::memory::is_amount_word;
@@ -102,25 +103,55 @@ impl Tools {
     /// Why its steps on devices would be refused in this scope, leaving aside what may pass by
     /// itself, such as a device that is unavailable. A step with a parameter is not tried.
     pub async fn doubts(&self, scope: &Scope, template: &Template) -> Vec<Refusal> {
-        let mut doubts = Vec::new();
+        let mut doubts = self.refusals(scope, template, false).await;
+        doubts.retain(|it| !it.retryable && it.code != Code::Forbidden);
+        doubts
+    }
+
+    /// Of its steps on devices. One with a parameter cannot be planned, but with `looks_up`, the
+    /// rest of its target must fit a device.
+    pub(super) async fn refusals(
+        &self,
+        scope: &Scope,
+        template: &Template,
+        looks_up: bool,
+    ) -> Vec<Refusal> {
+        let mut refusals = Vec::new();
         let steps = steps::read(json!(template.actions), TOOLS).unwrap_or_default();
-        for (Step { tool, arguments }, number) in steps.into_iter().zip(1..) {
+        for (Step { tool, mut arguments }, number) in steps.into_iter().zip(1..) {
             // An owner's scope has no memory to look a word up in.
-            let is_open = |(key, value): (&String, &Value)| {
+            let is_open = |key: &str, value: &Value| {
                 has_parameters(value) || is_amount_word(key, value) && !scope.has(Need::WriteHome)
             };
-            if !matches!(tool.kind, Kind::Propose(_)) || arguments.iter().any(is_open) {
+            let given = arguments.len();
+            arguments.retain(|key, value| !is_open(key, value));
+            let is_whole = arguments.len() == given;
+            if !matches!(tool.kind, Kind::Propose(_)) || !is_whole && !looks_up {
                 continue;
             }
-            let plan = async {
+            let tried = async {
                 let mut arguments = self.tidy(scope, tool, arguments)?;
+                if !is_whole {
+                    return self.look_up(scope, tool, arguments).await;
+                }
                 let call = call_of(tool, &mut arguments);
-                self.plan(scope, tool, arguments, call).await
+                self.plan(scope, tool, arguments, call).await.map(drop)
             };
-            let refusal = plan.await.err();
-            let lasts = |it: &Refusal| !it.retryable && it.code != Code::Forbidden;
-            doubts.extend(refusal.filter(lasts).map(|it| it.in_step(number)));
+            refusals.extend(tried.await.err().map(|it| it.in_step(number)));
         }
-        doubts
+        refusals
+    }
+
+    async fn look_up(&self, scope: &Scope, tool: &Tool, fixed: Arguments) -> Result<(), Refusal> {
+        let mut target: Target = arguments::parse(fixed)?;
+        if tool.name == changes::THERMOSTAT.name && target.is_empty() {
+            target = Target::thermostats();
+        }
+        let here = self.home.here(scope, [target.name.as_deref(), target.area.as_deref()]).await;
+        let view = self.home.mirror.view(scope).heard_in(here);
+        match view.find(&target)?.is_empty() {
+            true => Err(view.miss("No device fits this.".into())),
+            false => Ok(()),
+        }
     }
 }

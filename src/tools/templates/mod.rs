@@ -126,7 +126,7 @@ impl Tools {
         }
         let old = self.templates.of(scope).into_iter().find(|it| it.is(realm, &template.name));
         if let Some(old) = &old
-            && !self.may_replace(scope, old).await
+            && !self.may_replace(scope, old).await?
         {
             let message = "This agent cannot save a template under this name. Choose another, or \
                            ask the owner to write it in the panel.";
@@ -136,9 +136,17 @@ impl Tools {
     }
 
     /// Only one that it could run: any other is someone else's routine.
-    async fn may_replace(&self, scope: &Scope, old: &Template) -> bool {
-        self.templates_of(scope).contains(old)
-            && self.doubts(scope, old).await.iter().all(|it| it.code != Code::NotFound)
+    async fn may_replace(&self, scope: &Scope, old: &Template) -> Result<bool, Refusal> {
+        if !self.templates_of(scope).contains(old) {
+            return Ok(false);
+        }
+        let mut refusals = self.refusals(scope, old, true).await;
+        if refusals.iter().any(|it| !it.retryable) {
+            return Ok(false);
+        }
+        // An unavailable device is at least its own. While a source is down, that is not known.
+        refusals.retain(|it| it.code == Code::SourceUnavailable);
+        refusals.pop().map_or(Ok(true), Err)
     }
 
     /// An agent of both realms saves to the family only what cannot draw on work.
