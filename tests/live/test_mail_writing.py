@@ -166,6 +166,17 @@ def test_only_a_plain_word_takes_everyone_off_a_draft(serve_mail: ServeMail, hom
     assert [(it["To"], it["Cc"]) for it in home.messages("Drafts")] == [(LETTER["to"], None)]
 
 
+def test_a_reply_to_nobody_does_not_go_to_the_sender(serve_mail: ServeMail, home: Mailbox) -> None:
+    home.add(mail("Trip"))
+    agent = serve_mail().agent()
+    reply = {"reply_to_id": newest(agent)["id"], "to": "nobody", "body": "Yes"}
+
+    proposal = agent.propose("send_email", **reply, cc="cy@example.test")
+    assert (proposal["targets"], "Only its own text goes" in proposal["preview"]) == (["cy@example.test"], True)
+    assert "needs a recipient" in agent.refusal("send_email", **reply)["message"]
+    assert agent.call("draft_email", **reply)["to"] == []
+
+
 def test_people_can_be_given_as_they_were_read(serve_mail: ServeMail, home: Mailbox) -> None:
     home.add(mail("Trip", Cc='"Doe, Jö" <jo@example.test>, "mum@example.test" <x@example.test>, cy@example.test'))
     agent = serve_mail().agent()

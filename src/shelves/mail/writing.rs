@@ -151,13 +151,15 @@ async fn letter(desk: &Desk, fields: Fields, level: Level) -> Result<Letter, Ref
         name: settings.display_name.clone().unwrap_or_default(),
         address: mailbox.account.address().unwrap_or_else(|| NO_OWNER.to_owned()),
     })?;
+    let is_nobody = |item: &String| item.eq_ignore_ascii_case(NOBODY);
+    let is_to_nobody = fields.to.iter().flatten().any(is_nobody);
     for (key, typed, people) in [
         ("to", fields.to, &mut headers.to),
         ("cc", fields.cc, &mut headers.cc),
         ("bcc", fields.bcc, &mut headers.bcc),
     ] {
         if let Some(mut typed) = typed {
-            typed.retain(|item| !item.eq_ignore_ascii_case(NOBODY));
+            typed.retain(|item| !is_nobody(item));
             *people =
                 compose::recipients(key, &desk.addressed(mailbox.account.settings.realm, &typed))?;
         }
@@ -170,8 +172,11 @@ async fn letter(desk: &Desk, fields: Fields, level: Level) -> Result<Letter, Ref
         .split_once(':')
         .is_some_and(|(prefix, _)| FORWARDS.contains(&text::fold(prefix).as_str()));
     if let Some((_, original)) = answered {
+        if headers.to.is_empty() && !is_to_nobody {
+            headers.to = answerable(&original.headers, &me)?;
+        }
         seems_forwarded |= goes_to_outsiders(&headers, &original.headers);
-        join_thread(&mut headers, original.headers, &me)?;
+        join_thread(&mut headers, original.headers);
     }
     name_each_once(&mut headers)?;
     let body = text::visible(&fields.body.unwrap_or(body)).trim_end().to_owned();
@@ -202,20 +207,22 @@ async fn own_draft(desk: &Desk, id: &str) -> Result<(Grant<Mailbox>, Place, Mess
 /// Whether none of those whom a reply is for has seen the original.
 fn goes_to_outsiders(reply: &Headers, original: &Headers) -> bool {
     let mut insiders = original.from.iter().chain(&original.reply_to).chain(original.recipients());
-    !reply.to.is_empty()
+    reply.recipients().next().is_some()
         && !insiders.any(|one| reply.recipients().any(|it| it.has_address(&one.address)))
 }
 
-fn join_thread(reply: &mut Headers, original: Headers, me: &Correspondent) -> Result<(), Refusal> {
-    if reply.to.is_empty() {
-        let is_mine = original.from.iter().any(|sender| sender.has_address(&me.address));
-        let people = match is_mine {
-            true => &original.to,
-            false if original.reply_to.is_empty() => &original.from,
-            false => &original.reply_to,
-        };
-        reply.to = people.iter().map(compose::checked).collect::<Result<_, _>>()?;
-    }
+/// Whom a reply goes to by default.
+fn answerable(original: &Headers, me: &Correspondent) -> Result<Vec<Correspondent>, Refusal> {
+    let is_mine = original.from.iter().any(|sender| sender.has_address(&me.address));
+    let people = match is_mine {
+        true => &original.to,
+        false if original.reply_to.is_empty() => &original.from,
+        false => &original.reply_to,
+    };
+    people.iter().map(compose::checked).collect()
+}
+
+fn join_thread(reply: &mut Headers, original: Headers) {
     if reply.subject.is_empty() {
         let is_reply = original.subject.to_lowercase().starts_with("re:");
         let prefix = if is_reply { "" } else { "Re: " };
@@ -231,7 +238,6 @@ fn join_thread(reply: &mut Headers, original: Headers, me: &Correspondent) -> Re
         thread.drain(1..=thread.len() - MAX_REFERENCES);
     }
     (reply.in_reply_to, reply.references) = (original.message_id, thread);
-    Ok(())
 }
 
 /// Someone who is named twice gets one mail, under the more visible heading.
