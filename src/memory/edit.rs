@@ -56,7 +56,7 @@ impl Memories {
         let target = format!("{} {}", wire_name(&topic), text::bare(&subject.name));
         let mut preview = wording::preview(&removed, added.as_ref(), subject.realm, opens);
         let like_room = added.as_ref().and_then(|new| like_room(&self.mirror.view(scope), new));
-        let spoken = wording::spoken(&subject, added.is_some(), like_room.is_some());
+        let spoken = wording::spoken(&removed, &subject, added.is_some(), like_room.is_some());
         preview.warnings.extend(like_room);
         Ok(Edit {
             ledger: NAME,
@@ -65,7 +65,7 @@ impl Memories {
             preview,
             private: Box::default(),
             called: if topic == Topic::Contact { "the_contact" } else { "the_preference" },
-            spoken: (!needs_person).then_some(spoken),
+            spoken: (!needs_person).then(|| spoken.into()),
             needs_person,
             value: serde_json::json!(Change { wanted, removed, added }),
         })

@@ -34,27 +34,51 @@ pub(super) fn preview(
             new.meaning
         ));
     }
-    let changed = removed.iter().filter(|old| old.meaning != new.meaning);
-    preview.warnings.extend(changed.map(|old| format!("This replaces {}.", old.meaning)));
+    preview.warnings.extend(replaced(removed, new).map(|old| format!("This replaces {old}.")));
     preview
 }
 
-pub(super) fn spoken(memory: &Memory, is_added: bool, is_like_room: bool) -> Phrase {
-    let it = ("it", memory.meaning.to_string());
+fn replaced<'a>(removed: &'a [Memory], new: &'a Memory) -> impl Iterator<Item = &'a Meaning> {
+    removed.iter().map(|old| &old.meaning).filter(|old| **old != new.meaning)
+}
+
+pub(super) fn spoken(
+    removed: &[Memory],
+    memory: &Memory,
+    is_added: bool,
+    is_like_room: bool,
+) -> Phrase {
+    let ([key, _], mut slots) = phrases(&memory.meaning);
+    let key = match memory.meaning {
+        Meaning::Calendar { .. } if is_added => "remember_calendar",
+        Meaning::Calendar { .. } => "forget_calendar",
+        _ if !is_added => "forget",
+        _ if is_like_room => "remember_device",
+        _ => key,
+    };
+    slots.retain(|_| is_added);
+    slots.push(("name", memory.name.clone()));
+    let warning = replaced(removed, memory).next().filter(|_| is_added).map(|old| {
+        let ([_, key], slots) = phrases(old);
+        Box::new(Phrase { key, slots, warning: None })
+    });
+    Phrase { key, slots, warning }
+}
+
+/// The keys that say a new meaning and a replaced one, and the slots of both.
+fn phrases(meaning: &Meaning) -> ([&'static str; 2], Vec<(&'static str, String)>) {
     let value = |number: f64| ("value", number.to_string());
-    let (key, mut slots) = match memory.meaning {
-        Meaning::Calendar { .. } if is_added => ("remember_calendar", vec![it]),
-        Meaning::Calendar { .. } => ("forget_calendar", Vec::new()),
-        _ if !is_added => ("forget", Vec::new()),
+    match *meaning {
         Meaning::Amount(Amount::Degrees(degrees, unit)) => {
             let unit = if unit == Unit::Celsius { "Celsius" } else { "Fahrenheit" };
-            ("remember_degrees", vec![value(degrees), ("unit", unit.into())])
+            (["remember_degrees", "replaces_degrees"], vec![value(degrees), ("unit", unit.into())])
         }
-        Meaning::Amount(Amount::Percent(it)) => ("remember_percent", vec![value(it.into())]),
-        Meaning::Amount(Amount::Kelvin(it)) => ("remember_kelvin", vec![value(it.into())]),
-        _ if is_like_room => ("remember_device", vec![it]),
-        _ => ("remember", vec![it]),
-    };
-    slots.push(("name", memory.name.clone()));
-    Phrase { key, slots }
+        Meaning::Amount(Amount::Percent(it)) => {
+            (["remember_percent", "replaces_percent"], vec![value(it.into())])
+        }
+        Meaning::Amount(Amount::Kelvin(it)) => {
+            (["remember_kelvin", "replaces_kelvin"], vec![value(it.into())])
+        }
+        _ => (["remember", "replaces"], vec![("it", meaning.to_string())]),
+    }
 }

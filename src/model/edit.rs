@@ -19,7 +19,7 @@ pub struct Edit {
     /// The key of the spoken phrase that names it in an announcement.
     pub called: &'static str,
     /// All of it as a spoken clause. With one, anyone in a room may approve it.
-    pub spoken: Option<Phrase>,
+    pub spoken: Option<Box<Phrase>>,
     /// As for an opening, whoever sits at a client may not approve it either.
     pub needs_person: bool,
 }
@@ -29,4 +29,6 @@ pub struct Edit {
 pub struct Phrase {
     pub key: &'static str,
     pub slots: Vec<(&'static str, String)>,
+    /// A whole sentence, said first.
+    pub warning: Option<Box<Phrase>>,
 }

@@ -69,11 +69,18 @@ pub struct Preview {
     pub body: Option<String>,
 }
 
+/// A warning. Models often get the year wrong.
+pub(super) fn in_the_past(verb: &str, today: civil::Date) -> String {
+    format!("This {verb} in the past. Today is {}.", today.strftime("%a %-d %b %Y"))
+}
+
 /// What is read aloud, in no language yet.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Gist {
     Mail {
+        /// Those in To and Cc.
         recipients: Vec<String>,
+        blind: Vec<String>,
         first_time: Vec<String>,
         subject: String,
         body: String,
@@ -101,6 +108,7 @@ pub enum Gist {
         due: Option<civil::Date>,
         notes: Option<String>,
         has_twin: bool,
+        is_past: bool,
         /// When a repeating task will be due again.
         next: Option<civil::Date>,
     },
@@ -135,7 +143,7 @@ impl Errand {
     /// Whether it is bound to fail once the other has run, though both are wanted.
     pub fn must_follow(&self, other: &Self) -> bool {
         matches!((&self.change, &other.change), (Change::Event(own), Change::Event(theirs))
-            if self.account == other.account && own.is_other_gap_in(theirs))
+            if self.account == other.account && own.is_elsewhere_in(theirs))
     }
 
     pub fn preview(&self, reader: Reader) -> Preview {

@@ -3,6 +3,7 @@
 use jiff::{civil::Date, tz::TimeZone};
 use serde::Serialize;
 
+use super::errand::in_the_past;
 use super::{Deed, Described, Event, Extent, Gist, Preview, Shelf, When, text};
 
 const CLASHES_NAMED: usize = 5;
@@ -69,12 +70,14 @@ impl EventChange {
         self.series_title.as_ref().or(own).map_or("", |title| title)
     }
 
-    /// Whether both delete single occurrences of a series that takes one change at a time.
-    pub fn is_other_gap_in(&self, other: &Self) -> bool {
-        let gap = |it: &Self| {
-            it.before.as_ref()?.slot.filter(|_| it.after.is_none() && it.extent == Extent::One)
-        };
-        gap(self).zip(gap(other)).is_some_and(|(a, b)| a != b) && self.alters() == other.alters()
+    /// Whether both need the same version of a series, and are for different occurrences. Two for
+    /// the same occurrence, or both for many, are a proposal and its correction.
+    pub fn is_elsewhere_in(&self, other: &Self) -> bool {
+        let slot = |it: &Self| it.before.as_ref()?.slot;
+        let version = |it: &Self| it.uploads.iter().find_map(|upload| upload.version.clone());
+        slot(self).zip(slot(other)).is_some_and(|(a, b)| a != b)
+            && [self.extent, other.extent].contains(&Extent::One)
+            && (self.alters(), version(self)) == (other.alters(), version(other))
     }
 
     fn headline(&self) -> String {
@@ -172,9 +175,7 @@ impl Described for EventChange {
         });
         let more = self.clashes.len().saturating_sub(CLASHES_NAMED);
         let more = (more > 0).then(|| format!("It has {more} more clashes."));
-        let past = self.is_past_on.map(|today| {
-            today.strftime("This starts in the past. Today is %a %-d %b %Y.").to_string()
-        });
+        let past = self.is_past_on.map(|today| in_the_past("starts", today));
         Preview {
             headline: self.headline(),
             fields: self.fields(),

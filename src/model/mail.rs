@@ -144,16 +144,15 @@ impl Described for Sending {
     }
 
     fn gist(&self) -> Option<Gist> {
+        // A name is the agent's own text, and is sent too.
+        let said = |one: &Correspondent| match one.name.as_str() {
+            "" => one.address.clone(),
+            name => format!("{name}, {}", one.address),
+        };
+        let Headers { to, cc, bcc, .. } = &self.headers;
         Some(Gist::Mail {
-            // A name is the agent's own text, and is sent too.
-            recipients: self
-                .headers
-                .recipients()
-                .map(|one| match one.name.as_str() {
-                    "" => one.address.clone(),
-                    name => format!("{name}, {}", one.address),
-                })
-                .collect(),
+            recipients: to.iter().chain(cc).map(said).collect(),
+            blind: bcc.iter().map(said).collect(),
             first_time: self.first_time.clone()?,
             subject: self.headers.subject.clone(),
             body: self.body.clone(),

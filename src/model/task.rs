@@ -4,6 +4,7 @@ use jiff::civil::{Date, Time};
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
+use super::errand::in_the_past;
 use super::{Described, Gist, Preview, Shelf, Upload, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -51,6 +52,8 @@ pub struct TaskChange {
     pub zone: TimeZone,
     /// An open task of this title is on the list already.
     pub has_twin: bool,
+    /// The day of the proposal, if it adds a task that was due before then.
+    pub is_past_on: Option<Date>,
     /// When a repeating task will be due again, if that is worked out here.
     pub next: Option<Due>,
     /// For a source that is edited as text.
@@ -106,6 +109,7 @@ impl Described for TaskChange {
         let hidden =
             text::hides_something(title).then_some("It holds characters that cannot be seen.");
         let twin = self.has_twin.then_some("It is on that list already.");
+        let past = self.is_past_on.map(|today| in_the_past("is due", today));
         Preview {
             headline: match self.deed {
                 TaskDeed::Add => format!("Add {it} to the list {list}."),
@@ -114,7 +118,10 @@ impl Described for TaskChange {
                 TaskDeed::Remove => format!("Remove {it} from the list {list}."),
             },
             fields: fields.into_iter().filter_map(|(label, value)| Some((label, value?))).collect(),
-            warnings: twin.into_iter().chain(hidden).map(Into::into).collect(),
+            warnings: past
+                .into_iter()
+                .chain(twin.into_iter().chain(hidden).map(Into::into))
+                .collect(),
             body: self.new_notes(),
         }
     }
@@ -149,6 +156,7 @@ impl Described for TaskChange {
             due: self.task.due.map(|due| due.day),
             notes: self.new_notes(),
             has_twin: self.has_twin,
+            is_past: self.is_past_on.is_some(),
             next: self.next.map(|next| next.day),
         })
     }

@@ -86,6 +86,28 @@ def test_two_deletions_that_cannot_both_work_are_not_both_asked(planner: Planner
     assert [it[:5] for it in planner.diary.agenda()] == ["03-18", "04-16", "04-22"]
 
 
+@full
+def test_a_waiting_update_may_be_corrected_but_holds_up_other_occurrences(planner: Planner) -> None:
+    planner.diary.put("swim", SWIM)
+    first, second = (planner.id_at(it) for it in ("03-25 10:00", "04-01 10:00"))
+    agent = planner.agent
+    slip = agent.propose("update_event", id=first, start="15:00")
+    assert agent.propose("update_event", id=first, start="15:00")["confirmation_id"] == slip["confirmation_id"]
+    for refusal in (
+        agent.refusal("update_event", id=second, start="15:00"),
+        agent.refusal("delete_event", id=second),
+        agent.refusal("delete_event", id=second, applies_to="following"),
+    ):
+        assert (refusal["code"], "one change at a time" in refusal["message"]) == ("conflict", True)
+    agent.propose("delete_event", id=first)
+    agent.propose("update_event", id=first, location="Lake", applies_to="all")
+
+    # Once the correction has run, what still waits for the old version is in nobody's way.
+    planner.write("update_event", id=first, start="16:00")
+    planner.write("update_event", id=second, start="16:00")
+    assert [it[:11] for it in planner.diary.agenda()][1:3] == ["03-25 16:00", "04-01 16:00"]
+
+
 @pytest.mark.parametrize("provider", ["home_assistant"])
 def test_home_assistant_is_not_asked_for_what_it_would_get_wrong(planner: Planner) -> None:
     planner.diary.put("swim", SWIM)

@@ -11,7 +11,7 @@ from harness.calendars import ZONE, Collection, all_events, at, configured, serv
 from harness.clock import faketime
 from harness.pim import Pim
 
-DEMO = {"name": "home", "provider": "demo", "realm": "family"}
+DEMO = {"name": "home", "provider": "demo", "realm": "family", "shelves": ["calendar", "tasks"]}
 PAST = "Note: This starts in the past. Today is Sat 2 Mar 2030."
 
 
@@ -62,11 +62,33 @@ def test_an_all_day_event_is_on_the_date_as_written(tmp_path: Path, zone: str) -
         ("2030-03-08T22:00", "01:00", "Fri 8 Mar, 22:00 to Sat 9 Mar, 01:00"),
         ("2030-03-30T22:00+01:00", "04:00", "Sat 30 Mar, 22:00 to Sun 31 Mar, 04:00"),
         ("2030-03-08T10:00[America/New_York]", "11:30", "Fri 8 Mar, 16:00 to 17:30"),
+        ("2030-03-08T14:00", "02:00", "Fri 8 Mar, 14:00 to Sat 9 Mar, 02:00"),
+        ("2030-03-08T17:00", "noon", "Fri 8 Mar, 17:00 to Sat 9 Mar, 12:00"),
+        # New York's clocks change on 10 March, and Amsterdam's on 31 March.
+        ("2030-03-09T22:00[America/New_York]", "06:00", "Sun 10 Mar, 04:00 to 11:00"),
+        ("2030-03-30T10:00[America/New_York]", "23:00", "Sat 30 Mar, 15:00 to Sun 31 Mar, 05:00"),
+        ("2030-03-30T18:00[America/New_York]", "21:30", "Sat 30 Mar, 23:00 to Sun 31 Mar, 03:30"),
+        ("2030-03-30T18:00-04:00", "21:30", "Sat 30 Mar, 23:00 to Sun 31 Mar, 03:30"),
     ],
 )
 def test_a_weekday_or_time_is_the_next_one(gate: Gate, start: str, end: str | None, when: str) -> None:
     text = preview(gate, start=start, end=end)
     assert (field(text, "When"), PAST in text) == (when, False)
+
+
+def test_an_end_before_the_start_is_refused_unless_it_is_a_night(gate: Gate) -> None:
+    event = gate.write("create_event", title="Talk", start="2030-03-15T10:00")["results"][0]["id"]
+    slips = [("11:00", "1:00"), ("19:00", "18:30"), ("16:00", "09:00"), ("22:00", "friday 01:00")]
+    refusals = [gate.agent().refusal("create_event", title="X", start=f"friday {at}", end=end) for at, end in slips]
+    refusals += [gate.agent().refusal("update_event", id=event, end=end) for end in ("09:30", "friday 09:30")]
+    for refusal in refusals:
+        assert refusal["message"].startswith("end must not be before start."), refusal
+
+
+def test_a_task_that_is_due_in_the_past_is_proposed_with_a_note(gate: Gate) -> None:
+    note = "Note: This is due in the past. Today is Sat 2 Mar 2030."
+    for due, is_noted in [("2029-03-15", True), ("yesterday", True), ("today", False), (None, False)]:
+        assert (note in preview(gate, "add_task", list="Chores", due=due)) == is_noted, due
 
 
 def test_a_start_in_the_past_is_proposed_with_a_note(gate: Gate) -> None:
@@ -90,12 +112,17 @@ def test_an_event_keeps_its_days_and_its_hours(gate: Gate) -> None:
         (trip, {"end": "15:00"}, "Fri 25 Oct, 18:00 to Mon 28 Oct, 15:00"),
         (trip, {"end": "sunday"}, "Fri 25 Oct, 18:00 to Sun 27 Oct, 12:00"),
         (trip, {"start": "2030-11-01T10:00", "end": "15:00"}, "Fri 1 Nov, 10:00 to 15:00"),
-        (holiday, {"start": "2030-10-26T18:00"}, "Sat 26 Oct, 18:00 to Wed 30 Oct, 18:00"),
+        (holiday, {"start": "2030-10-26T18:00"}, "Sat 26 Oct, 18:00 to Wed 30 Oct, 00:00"),
+        (holiday, {"start": "09:00"}, "Fri 25 Oct, 09:00 to Tue 29 Oct, 00:00"),
         (party, {"end": "23:30"}, "Fri 7 Jun, 22:00 to 23:30"),
         (party, {"all_day": True}, "Fri 7 Jun, all day"),
     ]
     for event, change, after in cases:
         assert field(preview(gate, "update_event", id=event, **change), "After") == after
+    assert gate.write("update_event", id=holiday, start="09:00")["status"] == "done"
+    assert (
+        field(preview(gate, "update_event", id=holiday, all_day=True), "After") == "Fri 25 Oct to Mon 28 Oct, all day"
+    )
 
 
 @pytest.mark.parametrize(

@@ -98,14 +98,18 @@ def test_anyone_in_the_room_may_add_an_event_but_not_change_it(start: Start) -> 
 
 def test_work_is_spoken_of_only_in_a_room_named_for_it(pim: Pim, start: Start, phones: list[Phone]) -> None:
     voice = start(scopes=["work"], satellites=["all", OFFICE], voice_approves=["mail"])
-    mail = letter()
+    mail = letter(bcc=["boss@example.test"])
     voice.request(tool("send_email", **mail), room=KITCHEN)
     shown = phones[0].next()
     assert (shown["message"], buttons(shown)) == ("A work request is waiting.", ["Review", "Deny"])
     throughout(lambda: len(voice.spoken()), 1, 1)
 
     voice.request(tool("send_email", **mail), room=OFFICE)
-    assert mail["body"] in voice.question(OFFICE)
+    question = voice.question(OFFICE)
+    assert mail["body"] in question
+    assert question.endswith(
+        "Send this mail from the work address to friend@example.test, with a blind copy to boss@example.test?"
+    )
     voice.say("send it", OFFICE)
     assert voice.hear(OFFICE) == "Done."
     assert phones[0].next()["message"] == "Approved and done: a work request."

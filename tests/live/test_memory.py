@@ -231,7 +231,15 @@ def test_a_voice_confirms_a_value_but_no_contact_and_no_name_for_a_lock(
     with assist(house, gate) as voice:
         questions: list[tuple[dict[str, Any], str]] = [
             ({"name": "cosy", "value": "21.5 C"}, "Remember that cosy means 21.5 degrees Celsius?"),
+            (
+                {"name": "cosy", "value": "22 C"},
+                "This replaces 21.5 degrees Celsius. Remember that cosy means 22 degrees Celsius?",
+            ),
             ({"name": "moon", "value": "Bed Light"}, "Remember that moon means Bed Light (Bedroom)?"),
+            (
+                {"name": "moon", "value": "Ceiling Lights"},
+                "This replaces Bed Light (Bedroom). Remember that moon means Ceiling Lights (Living Room)?",
+            ),
             ({"name": "moon", "value": "5%"}, "Remember that moon means 5 percent?"),
             ({"name": "moon", "value": "6000K"}, "Remember that moon means white of 6000 kelvin?"),
             ({"name": "moon", "forget": True}, "Forget what moon means?"),
@@ -251,4 +259,4 @@ def test_a_voice_confirms_a_value_but_no_contact_and_no_name_for_a_lock(
         voice.request(tool("remember", name="twinkle", value="lock.front_door"))
         assert voice.hear() == "Waiting for approval on the phone: the preference."
         assert "can unlock or open your home" in phones[0].next()["message"]
-        assert known(gate, "voice") == [("cosy", "21.5 °C")]
+        assert known(gate, "voice") == [("cosy", "22 °C")]

@@ -94,7 +94,7 @@ impl Book {
             }
             let mut waiting = own.iter().flat_map(|open| open.action.errands());
             if waiting.any(|earlier| action.errands().any(|it| it.must_follow(earlier))) {
-                let message = "Another deletion in this series is waiting, and a series takes one \
+                let message = "Another change to this series is waiting, and a series takes one \
                                change at a time. Propose this once that one is decided.";
                 return Err(Refusal::new(Code::Conflict, message));
             }

@@ -1,8 +1,8 @@
 //! An event's new time, from the start and end that an agent gave.
 
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::Pieces;
-use jiff::tz::TimeZone;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ToSpan};
 
 use super::ical::{DAY, Window};
@@ -73,7 +73,16 @@ impl Timing {
     }
 
     fn end_after(&self, start: Timestamp, zone: &TimeZone) -> Option<Moment> {
+        let from = zone.to_datetime(start);
         self.end.map(|end| match end {
+            // "Friday 22:00 to Friday 01:00" is a slip, to be refused, and not six days.
+            Moment::Dated(Typed::Local(it))
+                if self.ends_on_weekday
+                    && it.weekday() == from.weekday()
+                    && it.time() < from.time() =>
+            {
+                Moment::Dated(Typed::Local(from.date().to_datetime(it.time())))
+            }
             Moment::Dated(it) if self.ends_on_weekday => Moment::Dated(it.first_after(start, zone)),
             other => other,
         })
@@ -109,16 +118,32 @@ impl Timing {
             (None, _) => as_long_as(old, start, zone),
             (Some(Moment::Dated(end)), _) => timed("end", end, old.map(|it| edges(it)[1]))?,
             (Some(clock), Some(last)) => clock.on(last).exact(zone)?,
-            // The next time that the start's own clock shows it, which may be past midnight.
             (Some(Moment::Clock(time)), None) => {
-                let from = zone.to_datetime(start);
-                let shown = if let Typed::Placed(written, _) = typed { written } else { from };
-                let ahead = time.duration_since(shown.time()).as_secs().rem_euclid(DAY);
-                Typed::Local(from.saturating_add(SignedDuration::from_secs(ahead))).exact(zone)?
+                let clock = self.zone.clone().or_else(|| foreign_offset(typed, zone));
+                let clock = clock.as_ref().unwrap_or(zone);
+                Typed::Local(ending_at(time, clock.to_datetime(start))).exact(clock)?
             }
         };
         Ok(When::Times { start, end })
     }
+}
+
+/// The clock of a time that was written with an offset other than the household's.
+fn foreign_offset(typed: Typed, zone: &TimeZone) -> Option<TimeZone> {
+    let Typed::Placed(written, at) = typed else { return None };
+    let ahead = written.duration_since(TimeZone::UTC.to_datetime(at)).as_secs();
+    let offset = Offset::from_seconds(ahead.try_into().ok()?).ok()?;
+    (offset != zone.to_offset(at)).then(|| TimeZone::fixed(offset))
+}
+
+/// It passes midnight only for a night out or a night's stay. "11:00 to 1:00" is neither, so that
+/// end stays before its start, and is refused.
+fn ending_at(time: Time, start: DateTime) -> DateTime {
+    let end = start.date().to_datetime(time);
+    let next = end.saturating_add(WHOLE_DAY);
+    let is_a_night = next.duration_since(start) <= WHOLE_DAY / 2
+        || start.hour() >= 17 && time <= Time::constant(12, 0, 0, 0);
+    if end < start && is_a_night { next } else { end }
 }
 
 fn edges(when: When) -> [Typed; 2] {
@@ -144,15 +169,15 @@ fn as_long_as(old: Option<When>, start: Timestamp, zone: &TimeZone) -> Timestamp
         Some(When::Times { start, end }) => end.duration_since(start),
         _ => SignedDuration::from_hours(1),
     };
+    let from = zone.to_datetime(start);
     let on_the_clock = old.and_then(|it| match it.span(zone) {
-        Span::Days { first, last } => {
-            (last > first).then(|| last.duration_since(first) + WHOLE_DAY)
-        }
+        Span::Days { first, last } => (last > first).then(|| {
+            DateTime::from(from.date()).saturating_add(last.duration_since(first) + WHOLE_DAY)
+        }),
         Span::Times { start, end } => {
-            (end.date() > start.date()).then(|| end.duration_since(start))
+            (end.date() > start.date()).then(|| from.saturating_add(end.duration_since(start)))
         }
     });
-    let end = on_the_clock.map(|it| Typed::Local(zone.to_datetime(start).saturating_add(it)));
-    let end = end.map(|it| it.instant(zone)).filter(|end| *end > start);
+    let end = on_the_clock.map(|it| Typed::Local(it).instant(zone)).filter(|end| *end > start);
     end.unwrap_or_else(|| start.checked_add(exact).unwrap_or(start))
 }

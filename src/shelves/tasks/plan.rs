@@ -1,6 +1,7 @@
 //! From what an agent asks to one exact change of one list.
 
 use futures::future::join_all;
+use jiff::Timestamp;
 
 use super::lists::{self, Filter, OnList, Open, Reach};
 use super::{At, Tasks};
@@ -67,7 +68,10 @@ pub async fn add(
     let others = open.grant.read(At { list: &open.list.key, zone: &desk.zone }, false).await?.items;
     let has_twin = others.iter().any(|other| is_same_title(&other.title, &task.title));
     let target = text::one_line(&task.title);
-    errand(open, TaskChange { has_twin, ..change(desk, open, TaskDeed::Add, target, task) }).await
+    let today = desk.zone.to_datetime(Timestamp::now()).date();
+    let is_past_on = task.due.is_some_and(|due| due.day < today).then_some(today);
+    let change = change(desk, open, TaskDeed::Add, target, task);
+    errand(open, TaskChange { has_twin, is_past_on, ..change }).await
 }
 
 /// Ticks a task off, or reopens it.
@@ -142,6 +146,7 @@ fn change(desk: &Desk, open: &Open, deed: TaskDeed, target: String, task: Task) 
         is_family: open.access.realm == Some(Realm::Family),
         zone: desk.zone.clone(),
         has_twin: false,
+        is_past_on: None,
         next: None,
         upload: None,
     }

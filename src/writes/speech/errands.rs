@@ -4,9 +4,9 @@ use jiff::civil::{Date, DateTime};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::Language;
-use crate::model::{Deed, Errand, Extent, Gist, Shelf, Span, TaskDeed};
+use crate::model::{Deed, Errand, Extent, Gist, Realm, Shelf, Span, TaskDeed};
 
-/// An errand as part of a question.
+/// An errand or an edit as part of a question.
 pub(super) struct Spoken {
     /// Whole sentences, said first. An agent's prose is in these, so it never has the last word.
     pub lead: Vec<String>,
@@ -17,7 +17,7 @@ pub(super) struct Spoken {
 
 impl Language {
     pub(super) fn errand(&self, errand: &Errand) -> Option<Spoken> {
-        let mut spoken = self.gist(&errand.change.described().gist()?)?;
+        let mut spoken = self.in_realm(&errand.change.described().gist()?, errand.realm)?;
         if errand.repeats {
             spoken.lead.insert(0, self.say("repeats", &[])?);
         }
@@ -34,14 +34,35 @@ impl Language {
         self.phrases.get(key).map(String::as_str)
     }
 
-    pub(super) fn gist(&self, gist: &Gist) -> Option<Spoken> {
-        let (mut lead, mut uncounted) = (Vec::new(), 0);
+    /// The agent picks the account, so one of work must sound different.
+    pub(super) fn in_realm(&self, gist: &Gist, realm: Realm) -> Option<Spoken> {
+        let mut spoken = self.gist(gist, realm)?;
+        spoken.uncounted += excess(&spoken.clause, &self.gist(gist, Realm::Family)?.clause);
+        Some(spoken)
+    }
+
+    fn gist(&self, gist: &Gist, realm: Realm) -> Option<Spoken> {
+        let mut lead = Vec::new();
+        let uncounted;
+        let prefix = if realm == Realm::Work { "work_" } else { "" };
+        let own = |key: &str, slots: &[(&str, &str)]| self.say(&format!("{prefix}{key}"), slots);
         let clause = match gist {
-            Gist::Mail { recipients, first_time, subject, body } => {
+            Gist::Mail { recipients, blind, first_time, subject, body } => {
                 let (subject, body) = (audible(subject)?, audible(body)?);
                 lead.push(self.say("mail_says", &[("subject", &subject), ("body", &body)])?);
                 self.mention(&mut lead, "first_time", first_time)?;
-                self.say("send_mail", &[("it", &self.all_of(recipients)?)])?
+                let send = |to: &[String]| own("send_mail", &[("it", &self.all_of(to)?)]);
+                let to_all = send(&[&recipients[..], blind].concat())?;
+                let clause = match (recipients.is_empty(), blind.is_empty()) {
+                    (_, true) => to_all.clone(),
+                    (true, _) => self.say("as_blind_copy", &[("it", &to_all)])?,
+                    _ => self.say(
+                        "with_blind_copy",
+                        &[("it", &send(recipients)?), ("blind", &self.all_of(blind)?)],
+                    )?,
+                };
+                uncounted = excess(&clause, &to_all);
+                clause
             }
             Gist::Event {
                 deed,
@@ -58,7 +79,7 @@ impl Language {
                 for (applies, key) in [(is_past, "in_the_past"), (is_in_other_zone, "other_zone")] {
                     lead.extend(self.say(key, &[]).filter(|_| *applies));
                 }
-                uncounted = lead.iter().map(|it| it.chars().count() + 1).sum();
+                uncounted = length(&lead);
                 let other = self.say("busy_time", &[])?;
                 let named = |title: &String| if title.is_empty() { &other } else { title }.clone();
                 self.mention(&mut lead, "clashes", &clashes.iter().map(named).collect::<Vec<_>>())?;
@@ -68,12 +89,12 @@ impl Language {
                     it = self.say("at_place", &[("it", &it), ("place", &audible(place)?)])?;
                 }
                 let clause = match (deed, was) {
-                    (Deed::Create, _) => self.say("add_event", &[("it", &it)]),
-                    (Deed::Delete, _) => self.say("delete_event", &[("it", &it)]),
+                    (Deed::Create, _) => own("add_event", &[("it", &it)]),
+                    (Deed::Delete, _) => own("delete_event", &[("it", &it)]),
                     (Deed::Update, was) => {
                         let was =
                             was.as_ref().and_then(|(title, span)| self.event(title, *span))?;
-                        self.say("change_event", &[("was", &was), ("it", &it)])
+                        own("change_event", &[("was", &was), ("it", &it)])
                     }
                 }?;
                 match extent {
@@ -82,7 +103,9 @@ impl Language {
                     Extent::Series => self.say("whole_series", &[("it", &clause)])?,
                 }
             }
-            Gist::Task { deed, title, list, due, notes, has_twin, next } => {
+            Gist::Task { deed, title, list, due, notes, has_twin, is_past, next } => {
+                lead.extend(self.say("task_in_the_past", &[]).filter(|_| *is_past));
+                uncounted = length(&lead);
                 self.mention(&mut lead, "task_notes", notes.as_slice())?;
                 if *has_twin {
                     lead.push(self.say("task_twin", &[])?);
@@ -102,10 +125,11 @@ impl Language {
                 };
                 // Lists are often named with an emoji, which tells nothing to the ear.
                 let list = list.replace(|c: char| c > '\u{2190}' && !c.is_alphanumeric(), "");
-                self.say(
-                    key,
-                    &[("it", &it), ("list", &audible(&list).filter(|it| !it.is_empty())?)],
-                )?
+                let mut list = audible(&list).filter(|it| !it.is_empty())?;
+                if realm == Realm::Work {
+                    list = self.say("work_list", &[("list", &list)])?;
+                }
+                self.say(key, &[("it", &it), ("list", &list)])?
             }
         };
         Some(Spoken { lead, clause, uncounted })
@@ -160,6 +184,15 @@ impl Language {
             false => self.say("in_year", &[("day", &day), ("year", &date.year().to_string())]),
         }
     }
+}
+
+/// What these sentences add to a question.
+pub(super) fn length(sentences: &[String]) -> usize {
+    sentences.iter().map(|it| it.chars().count() + 1).sum()
+}
+
+fn excess(said: &str, plain: &str) -> usize {
+    said.chars().count().saturating_sub(plain.chars().count())
 }
 
 /// `None` if a voice would skip part of it or make noise of it: a link, markup, an emoji, or

@@ -24,7 +24,7 @@ impl Language {
     /// One question that names every step of every action.
     pub fn question(&self, actions: &[&Action]) -> Option<String> {
         let (mut sentences, mut clauses, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
-        let mut longest = LONGEST_QUESTION;
+        let (mut longest, mut uncounted) = (LONGEST_QUESTION, 0);
         for action in actions {
             // With two, it could not be heard which text goes to whom.
             if action.errands().filter(|errand| errand.shelf() == Shelf::Mail).count() > 1 {
@@ -39,21 +39,24 @@ impl Language {
                 clauses.push(self.clause(alike)?);
             }
             for part in run {
-                match part {
+                let spoken = match part {
                     Part::Home(change) => {
-                        left_out.extend(change.left_out.iter().map(String::as_str))
+                        left_out.extend(change.left_out.iter().map(String::as_str));
+                        continue;
+                    }
+                    Part::Ran(_) => {
+                        sentences.push(self.about("ran_before", &[self.part_name(part)?])?);
+                        continue;
                     }
                     Part::Errand(errand) => {
-                        let spoken = self.errand(errand)?;
-                        sentences.extend(spoken.lead);
-                        clauses.push(spoken.clause);
-                        longest = longest.max(LONGEST_ERRAND) + spoken.uncounted;
+                        longest = LONGEST_ERRAND;
+                        self.errand(errand)?
                     }
-                    Part::Edit(edit) => clauses.push(self.edit(edit)?),
-                    Part::Ran(_) => {
-                        sentences.push(self.about("ran_before", &[self.part_name(part)?])?)
-                    }
-                }
+                    Part::Edit(edit) => self.edit(edit)?,
+                };
+                sentences.extend(spoken.lead);
+                clauses.push(spoken.clause);
+                uncounted += spoken.uncounted;
             }
         }
         if !left_out.is_empty() {
@@ -61,12 +64,12 @@ impl Language {
         }
         // These must not cost a write its spoken yes.
         for remark in parts.iter().flat_map(|part| self.remarks(part)) {
-            longest += remark.chars().count() + 1;
+            uncounted += remark.chars().count() + 1;
             sentences.push(remark);
         }
         sentences
             .push(self.say("question", &[("it", &capitalised(&self.list("then", &clauses)?))])?);
-        Some(sentences.join(" ")).filter(|question| question.chars().count() <= longest)
+        Some(sentences.join(" ")).filter(|question| question.chars().count() <= longest + uncounted)
     }
 
     /// What was observed. A write that never ran has no results. Only the reply to an answer may

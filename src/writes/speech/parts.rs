@@ -1,8 +1,10 @@
 //! What is said of an action beside its commands: edits, the names of parts, and an undo's caveats.
 
 use super::Language;
-use super::errands::audible;
-use crate::model::{About, Action, CaveatKind, Change, Edit, Errand, Part, Reach, Remark, Step};
+use super::errands::{Spoken, audible, length};
+use crate::model::{
+    About, Action, CaveatKind, Change, Edit, Errand, Part, Phrase, Reach, Remark, Step,
+};
 
 impl Language {
     /// Whole sentences, said before anything else of it.
@@ -43,8 +45,14 @@ impl Language {
         }
     }
 
-    pub(super) fn edit(&self, edit: &Edit) -> Option<String> {
+    pub(super) fn edit(&self, edit: &Edit) -> Option<Spoken> {
         let phrase = edit.spoken.as_ref()?;
+        let lead: Vec<_> =
+            phrase.warning.iter().map(|it| self.phrase(it)).collect::<Option<_>>()?;
+        Some(Spoken { uncounted: length(&lead), lead, clause: self.phrase(phrase)? })
+    }
+
+    fn phrase(&self, phrase: &Phrase) -> Option<String> {
         let slots = phrase.slots.iter().map(|(slot, text)| match *slot {
             "value" => Some((*slot, self.number(text.parse().ok()?)?)),
             _ => Some((*slot, audible(text)?)),

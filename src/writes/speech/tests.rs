@@ -3,7 +3,8 @@ use std::collections::BTreeSet;
 use super::language::FILES;
 use super::*;
 use crate::model::{
-    About, Caveat, Deed, Extent, Gist, HomeChange, Origin, Remark, Span, StepResult, Undoing,
+    About, Caveat, Deed, Extent, Gist, HomeChange, Origin, Phrase, Realm, Remark, Span, StepResult,
+    Undoing,
 };
 
 fn action(steps: &[(&str, &str, Command)]) -> Action {
@@ -159,14 +160,83 @@ fn only_what_was_seen_is_called_done() {
     );
 }
 
+impl Language {
+    fn family(&self, gist: &Gist) -> Option<errands::Spoken> {
+        self.in_realm(gist, Realm::Family)
+    }
+
+    /// Its clause in each realm. The two count as equally long.
+    fn in_both(&self, gist: &Gist) -> [String; 2] {
+        let both = [Realm::Family, Realm::Work].map(|it| self.in_realm(gist, it).unwrap());
+        assert_eq!(counted(&both[0]), counted(&both[1]), "{}", both[1].clause);
+        both.map(|it| it.clause)
+    }
+}
+
+fn counted(spoken: &errands::Spoken) -> usize {
+    errands::length(&spoken.lead) + spoken.clause.chars().count() - spoken.uncounted
+}
+
 fn mail(body: &str) -> Gist {
-    let to = vec!["a@example.test".to_owned()];
-    Gist::Mail { recipients: to.clone(), first_time: to, subject: "Late".into(), body: body.into() }
+    mail_to(&["a@example.test"], &[], body)
+}
+
+fn mail_to(open: &[&str], blind: &[&str], body: &str) -> Gist {
+    let [recipients, blind] = [open, blind].map(|all| all.iter().map(|&it| it.into()).collect());
+    let first_time = vec!["a@example.test".into()];
+    Gist::Mail { recipients, blind, first_time, subject: "Late".into(), body: body.into() }
+}
+
+#[test]
+fn a_blind_copy_and_the_work_address_are_heard_and_add_no_length() {
+    let all = ["a@x", "b@x", "c@x"];
+    let mails = [3, 2, 1, 0].map(|open| mail_to(&all[..open], &all[open..], "Hello."));
+    for (code, _) in FILES {
+        let language = Language::of(code);
+        let said: BTreeSet<_> = mails.iter().flat_map(|it| language.in_both(it)).collect();
+        let lengths: BTreeSet<_> =
+            mails.iter().map(|it| counted(&language.family(it).unwrap())).collect();
+        assert_eq!((said.len(), lengths.len()), (8, 1), "{code}");
+    }
+    assert_eq!(
+        Language::of("en").in_both(&mails[2])[1],
+        "send this mail from the work address to a@x, with a blind copy to b@x and c@x"
+    );
+}
+
+#[test]
+fn what_a_preference_replaces_is_said_first_and_adds_no_length() {
+    let ask = |code, old: Option<&str>| {
+        let phrase = |key, it: &str, warning| Phrase {
+            key,
+            slots: vec![("name", "moon".into()), ("it", it.into())],
+            warning,
+        };
+        let warning = old.map(|it| Box::new(phrase("replaces", it, None)));
+        let edit = crate::model::Edit {
+            ledger: "",
+            realm: Realm::Family,
+            target: String::new(),
+            value: serde_json::Value::Null,
+            preview: Default::default(),
+            private: Box::default(),
+            called: "",
+            spoken: Some(phrase("remember", &"a".repeat(260), warning).into()),
+            needs_person: false,
+        };
+        Language::of(code)
+            .question(&[&Action { parts: vec![Part::Edit(edit.into())], ..Action::default() }])
+    };
+    for (code, _) in FILES {
+        let [short, long] = [None, Some("Bed Light")].map(|old| ask(code, old).expect(code));
+        assert!(long.contains("Bed Light") && long.ends_with(&short), "{long}");
+        assert_eq!(ask(code, Some("🌙")), None);
+    }
 }
 
 #[test]
 fn a_mail_is_read_whole_and_its_recipients_come_last() {
-    let spoken = Language::of("en").gist(&mail("Back at six.\n\nTurn on the light?")).unwrap();
+    let spoken = Language::of("en").family(&mail("Back at six.\n\nTurn on the light?")).unwrap();
     assert_eq!(
         spoken.lead.join(" "),
         "The subject is: Late. The text is: Back at six. Turn on the light? End of the mail. \
@@ -174,7 +244,7 @@ fn a_mail_is_read_whole_and_its_recipients_come_last() {
     );
     assert_eq!(spoken.clause, "send this mail to a@example.test");
     for unheard in ["See https://example.test/x", "a\u{200b}b", "<b>", "🙂", "Привет"] {
-        assert!(Language::of("en").gist(&mail(unheard)).is_none(), "{unheard}");
+        assert!(Language::of("en").family(&mail(unheard)).is_none(), "{unheard}");
     }
 }
 
@@ -202,21 +272,21 @@ fn different_calendar_changes_never_sound_alike() {
     };
     for (code, _) in FILES {
         let (language, mut said) = (Language::of(code), BTreeSet::new());
-        assert!(language.gist(&mail("Hello.")).is_some(), "{code}");
+        assert!(language.family(&mail("Hello.")).is_some(), "{code}");
         for deed in [Deed::Create, Deed::Update, Deed::Delete] {
             for extent in [Extent::One, Extent::Following, Extent::Series] {
                 said.extend(
-                    spans.map(|span| language.gist(&event(deed, extent, span)).unwrap().clause),
+                    spans.iter().flat_map(|&span| language.in_both(&event(deed, extent, span))),
                 );
             }
         }
-        assert_eq!(said.len(), 36, "{code}");
+        assert_eq!(said.len(), 72, "{code}");
         let errands::Spoken { lead, uncounted, .. } =
-            language.gist(&event(Deed::Update, Extent::Series, spans[2])).unwrap();
+            language.family(&event(Deed::Update, Extent::Series, spans[2])).unwrap();
         assert_eq!((lead.len(), uncounted), (4, lead[..2].join(" ").chars().count() + 1), "{code}");
     }
     assert_eq!(
-        Language::of("en").gist(&event(Deed::Create, Extent::One, spans[2])).unwrap().clause,
+        Language::of("en").family(&event(Deed::Create, Extent::One, spans[2])).unwrap().clause,
         "add to the calendar: Party, on Friday 31 December 2021 from 9:05 AM to 9:00 PM, at Hall"
     );
 }
@@ -232,20 +302,22 @@ fn different_changes_to_a_list_never_sound_alike() {
         due,
         notes: Some("Two pints".into()),
         has_twin: true,
+        is_past: true,
         next: due,
     };
     for (code, _) in FILES {
         let language = Language::of(code);
         let all = [Add, TickOff, Reopen, Remove].map(|it| [task(it, None), task(it, Some(day))]);
-        let said = all.as_flattened().iter().map(|it| language.gist(it).unwrap().clause);
-        assert_eq!(said.collect::<BTreeSet<_>>().len(), 8, "{code}");
+        let said = all.as_flattened().iter().flat_map(|it| language.in_both(it));
+        assert_eq!(said.collect::<BTreeSet<_>>().len(), 16, "{code}");
     }
-    let spoken = Language::of("en").gist(&task(Add, Some(day))).unwrap();
+    let spoken = Language::of("en").family(&task(Add, Some(day))).unwrap();
     assert_eq!(spoken.clause, "add Milk, due on Friday 31 December 2021, to the list Shopping");
     assert_eq!(
-        spoken.lead[..2],
-        ["The note is: Two pints. End of the note.", "That is on the list already."]
+        spoken.lead[..3].join(" "),
+        "That is due in the past. The note is: Two pints. End of the note. That is on the list already."
     );
+    assert_eq!(spoken.uncounted, errands::length(&spoken.lead[..1]));
 }
 
 #[test]
