@@ -90,7 +90,12 @@ impl Running {
         let supervisor = tokio::spawn(async move {
             tokio::select! {
                 () = stopped.cancelled() => {}
-                () = exit_on_panic(&mut tasks) => {}
+                // Without one of these tasks it would seem well, and hear no phone or record no
+                // refusal. An exit is as safe as a kill, and gets it restarted.
+                () = first_panic(&mut tasks) => {
+                    tracing::error!("stopping, after a fault in Hearthgate. Please report this log");
+                    std::process::exit(1);
+                }
             }
             tasks.shutdown().await;
             let _ = tokio::time::timeout(GRACE, app.writes.stop()).await;
@@ -113,13 +118,10 @@ impl App {
     }
 }
 
-/// Without one of these tasks it would seem well, and hear no phone or record no refusal. An
-/// exit is as safe as a kill, and gets it restarted. This never completes.
-async fn exit_on_panic(tasks: &mut JoinSet<()>) {
+async fn first_panic(tasks: &mut JoinSet<()>) {
     while let Some(ended) = tasks.join_next().await {
         if ended.is_err_and(|error| error.is_panic()) {
-            tracing::error!("stopping, after a fault in Hearthgate. Please report this log");
-            std::process::exit(1);
+            return;
         }
     }
     std::future::pending().await
@@ -221,4 +223,21 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>, Error> {
             _ = terminate.recv() => {}
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_task_that_panics_ends_the_service() {
+        let (mut tasks, hour) = (JoinSet::new(), Duration::from_secs(3600));
+        tasks.spawn(async {});
+        tasks.spawn(std::future::pending()).abort();
+        assert!(tokio::time::timeout(hour, first_panic(&mut tasks)).await.is_err());
+
+        tasks.spawn(std::future::pending());
+        tasks.spawn(async { panic!("a bug") });
+        assert!(tokio::time::timeout(hour, first_panic(&mut tasks)).await.is_ok());
+    }
 }

@@ -1,14 +1,10 @@
 """What mail and calendar writes add to the write path: repeats, realms, and records without bodies."""
 
 import json
-import os
-import pty
-import subprocess
-import termios
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
 from sqlite3 import connect
@@ -20,6 +16,7 @@ from harness.agent import HttpAgent
 from harness.household import copies, event, files_with, four_accounts, household, inbox, letter, printed, unique
 from harness.panel import Visitor
 from harness.pim import Pim
+from harness.terminal import at_terminal
 
 DAY = {"start": "2031-05-06", "end": "2031-05-07"}
 MORNING = {"start": "2031-05-06T11:00", "end": "2031-05-06T11:30"}
@@ -39,23 +36,6 @@ def gate(idle: Gate) -> Iterator[Gate]:
 def age_receipts(gate: Gate, minutes: int) -> None:
     with closing(connect(gate.folder / "state/hearthgate.sqlite3")) as database, database:
         database.execute("UPDATE writes SET changed_at = changed_at - ?", [minutes * 60_000])
-
-
-def at_terminal(gate: Gate, *arguments: str, answers: dict[str, str] | None = None) -> str:
-    """Runs a command on a terminal, and types each answer once its question shows."""
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 80))
-    command = ["setsid", "--ctty", "--wait", *gate.command, *arguments]
-    shown, left = "", dict(answers or {})
-    with subprocess.Popen(command, env=gate.env, stdin=theirs, stdout=theirs, stderr=theirs):
-        os.close(theirs)
-        with suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                shown += chunk.decode(errors="replace")
-                for question in [each for each in left if each in shown]:
-                    os.write(ours, f"{left.pop(question)}\n".encode())
-    os.close(ours)
-    return shown.replace("\r\n", "\n")
 
 
 def test_a_repeat_gets_the_first_proposal_and_then_its_receipt_even_after_a_crash(pim: Pim, idle: Gate) -> None:
@@ -191,7 +171,7 @@ def test_a_terminal_shows_work_only_after_the_token_and_then_asks(pim: Pim, gate
     mail = letter(body=f"{'word ' * 30}\nBcc: nobody")
     write = gate.agent("desk").propose("send_email", **mail)
     for answer, sent in (("n", 0), ("y", 1)):
-        answers = {"Approver's token": gate.tokens["boss"], "[y/N]": answer}
+        answers = [("Approver's token", gate.tokens["boss"]), ("[y/N]", answer)]
         before, after = at_terminal(gate, "approve", write["confirmation_id"], answers=answers).split("token", 1)
         assert mail["subject"] not in before
         assert f"\nSubject: {mail['subject']}\n" in after

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from harness import Agent, Gate, Json
 from harness.batches import statuses, step, switch
 from harness.household import copies, four_accounts, household, inbox, printed, unique
+from harness.hub import stand_in_hub
 from harness.mail import parsed, text_of
 from harness.panel import Visitor, card, chromium, outcome, press, sign_in, window
 from harness.pim import Pim
@@ -198,6 +199,24 @@ def test_a_narrowed_agent_neither_replaces_nor_reads_what_it_cannot_run(tmp_path
             assert old not in json.dumps([proposal, kid.outcome(proposal)])
         for name in saved:
             assert gate.write("save_template", name=name, actions=[fan])["status"] == "done"
+
+
+def test_a_template_is_not_replaced_while_its_devices_are_unknown(tmp_path: Path) -> None:
+    with stand_in_hub() as hub:
+        hub.put("switch.kettle", "off")
+        gate = hub.gate(tmp_path)
+        template: Json = {"name": "tea", "actions": [switch("switch.kettle", "on")]}
+        with gate.serving():
+            gate.wait_until_live()
+            assert gate.write("save_template", **template)["status"] == "done"
+
+        hub.is_down, hub.mirror, template["actions"] = True, None, [switch("{what}", "off")]
+        with gate.serving():
+            refusal = gate.agent().refusal("save_template", **template)
+            assert (refusal["code"], refusal["retryable"], gate.pending()) == ("source_unavailable", True, [])
+            hub.is_down = False
+            gate.wait_until_live()
+            assert gate.write("save_template", **template)["status"] == "done"
 
 
 def test_a_remembered_value_is_looked_up_at_each_run(gate: Gate) -> None:

@@ -12,6 +12,7 @@ import pytest
 from harness import Gate, House, Json, eventually
 from harness.household import files_with, household, printed
 from harness.pim import Pim
+from harness.terminal import at_terminal
 
 
 @pytest.fixture
@@ -95,6 +96,18 @@ def test_a_refused_token_is_not_kept(house: House, fresh: Gate) -> None:
     assert refused.returncode != 0
     assert "token" in refused.stderr
     assert not fresh.settings_file.exists()
+
+
+def test_at_a_terminal_init_asks_again_and_offers_the_likely_address(house: House, fresh: Gate) -> None:
+    secure, token = house.url.replace("http", "https"), ("Security): ", house.token)
+    answers = [("]: ", f"{secure}/lovelace/0"), token]
+    answers += [(f"[{house.url}]: ", ""), ("Security): ", "not-the-token")]
+    answers += [(f"[{house.url}]: ", ""), token]
+
+    shown = at_terminal(fresh, "init", answers=answers)
+
+    assert f"does not speak TLS on this port. Try {house.url}" in shown
+    assert tomllib.loads(fresh.settings_file.read_text())["home_assistant"] == {"url": f"{house.url}/"}
 
 
 @pytest.mark.parametrize("place", ["keyring", "key_file", "systemd_credential"])
