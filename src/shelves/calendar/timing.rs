@@ -37,6 +37,9 @@ impl Timing {
             other => Ok(other),
         };
         let named = start.and_then(|typed| Pieces::parse(typed).ok()?.to_time_zone().ok()?);
+        // Beside a day, people differ on which midnight that is.
+        let is_midnight = |typed: &str| ["24:00", "midnight"].contains(&&*typed.to_lowercase());
+        let end = end.map(|typed| if is_midnight(typed) { "00:00" } else { typed });
         Ok(Self {
             start: start.map(ahead).transpose()?,
             end: end.map(|typed| Moment::parse("end", typed, zone)).transpose()?,
@@ -114,14 +117,23 @@ impl Timing {
         let start = timed("start", typed, old.map(|it| edges(it)[0]))?;
         let keeps_its_days = !matches!(self.start, Some(Moment::Dated(_)));
         let last = several_days(old, zone).filter(|_| keeps_its_days).map(|(_, last)| last);
+        let clock = self.zone.clone().or_else(|| foreign_offset(typed, zone));
+        let clock = clock.as_ref().unwrap_or(zone);
         let end = match (self.end_after(start, zone), last) {
             (None, _) => as_long_as(old, start, zone),
+            (Some(Moment::Dated(end @ Typed::Local(_))), _)
+                if end.instant(clock) != end.instant(zone) =>
+            {
+                return Err(Refusal::invalid(
+                    "start is in another zone, and end names none. Give end its zone or offset too.",
+                ));
+            }
             (Some(Moment::Dated(end)), _) => timed("end", end, old.map(|it| edges(it)[1]))?,
             (Some(clock), Some(last)) => clock.on(last).exact(zone)?,
             (Some(Moment::Clock(time)), None) => {
-                let clock = self.zone.clone().or_else(|| foreign_offset(typed, zone));
-                let clock = clock.as_ref().unwrap_or(zone);
-                Typed::Local(ending_at(time, clock.to_datetime(start))).exact(clock)?
+                let was_overnight = matches!(old.map(|it| it.span(zone)), Some(Span::Times { start, end }) if end.date() > start.date());
+                Typed::Local(ending_at(time, clock.to_datetime(start), was_overnight))
+                    .exact(clock)?
             }
         };
         Ok(When::Times { start, end })
@@ -138,11 +150,12 @@ fn foreign_offset(typed: Typed, zone: &TimeZone) -> Option<TimeZone> {
 
 /// It passes midnight only for a night out or a night's stay. "11:00 to 1:00" is neither, so that
 /// end stays before its start, and is refused.
-fn ending_at(time: Time, start: DateTime) -> DateTime {
+fn ending_at(time: Time, start: DateTime, was_overnight: bool) -> DateTime {
     let end = start.date().to_datetime(time);
     let next = end.saturating_add(WHOLE_DAY);
-    let is_a_night = next.duration_since(start) <= WHOLE_DAY / 2
-        || start.hour() >= 17 && time <= Time::constant(12, 0, 0, 0);
+    let is_a_night = time == Time::midnight()
+        || next.duration_since(start) <= WHOLE_DAY / 2
+        || (was_overnight || start.hour() >= 17) && time <= Time::constant(12, 0, 0, 0);
     if end < start && is_a_night { next } else { end }
 }
 

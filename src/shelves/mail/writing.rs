@@ -172,7 +172,9 @@ async fn letter(desk: &Desk, fields: Fields, level: Level) -> Result<Letter, Ref
         .split_once(':')
         .is_some_and(|(prefix, _)| FORWARDS.contains(&text::fold(prefix).as_str()));
     if let Some((_, original)) = answered {
-        if headers.to.is_empty() && !is_to_nobody {
+        let is_reply_already =
+            headers.in_reply_to.is_some() && headers.in_reply_to == original.headers.message_id;
+        if headers.to.is_empty() && !is_to_nobody && !is_reply_already {
             headers.to = answerable(&original.headers, &me)?;
         }
         seems_forwarded |= goes_to_outsiders(&headers, &original.headers);
