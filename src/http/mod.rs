@@ -27,7 +27,7 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
 /// Whether this is `/mcp/TOKEN`. Home Assistant's client, which signs in so, hands the whole URL
 /// to its model when a tool call gets an HTTP error.
 pub fn has_token(uri: &Uri) -> bool {
-    uri.path().strip_prefix("/mcp/").is_some_and(|token| !token.is_empty())
+    uri.path().strip_prefix("/mcp/").is_some_and(|token| !matches!(token, "" | "sse"))
 }
 
 pub fn too_large() -> Failure {

@@ -10,7 +10,7 @@ use rmcp::{ErrorData, ServerHandler};
 use super::elicitation::{self, Outcome};
 use super::resources::{self, Subscriptions};
 use crate::access::{Caller, Scope};
-use crate::model::Refusal;
+use crate::model::{Refusal, text};
 use crate::tools::{TOOLS, Tools};
 
 const INSTRUCTIONS: &str = "Reads are live. A tool that changes something only proposes it: a person must approve, \
@@ -129,6 +129,18 @@ impl ServerHandler for Handler {
             None => return Err(ErrorData::internal_error("the request was cancelled", None)),
         };
         Ok(result.into())
+    }
+
+    /// rmcp also brings a known request here, if it cannot read its parameters.
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: Context,
+    ) -> Result<CustomResult, ErrorData> {
+        let method = text::quoted(&request.method);
+        let message =
+            format!("{method} is not served here, or lacks a parameter that MCP requires.");
+        Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None))
     }
 
     async fn list_resources(

@@ -67,6 +67,33 @@ fn is_crowded(json: &[u8]) -> bool {
     values > MAX_VALUES
 }
 
+/// A call with its arguments as the object that rmcp insists on, if they came otherwise. Clients
+/// send none as null, "" or [], and some pass on their model's JSON as text.
+pub(super) fn mended(message: &[u8]) -> Option<Vec<u8>> {
+    #[derive(Deserialize)]
+    struct Call<'a> {
+        #[serde(borrow)]
+        params: Params<'a>,
+    }
+    #[derive(Deserialize)]
+    struct Params<'a> {
+        #[serde(borrow)]
+        arguments: &'a RawValue,
+    }
+    let given = serde_json::from_slice::<Call>(message).ok()?.params.arguments.get();
+    let arguments = match given {
+        "null" | "[]" | "\"\"" => serde_json::Map::new(),
+        _ if given.starts_with('{') => return None,
+        _ => {
+            let text = serde_json::from_str::<String>(given).ok();
+            serde_json::from_str(&text.filter(|it| !is_crowded(it.as_bytes()))?).ok()?
+        }
+    };
+    let mut message: Value = serde_json::from_slice(message).ok()?;
+    *message.pointer_mut("/params/arguments")? = arguments.into();
+    serde_json::to_vec(&message).ok()
+}
+
 /// The reply to a message that could not be parsed, naming the cause.
 pub(super) fn explain(message: &[u8]) -> String {
     let id = Outline::of(message).id;

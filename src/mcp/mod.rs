@@ -43,6 +43,7 @@ pub fn routes(agents: Agents, audit: Arc<Audit>, tools: Arc<Tools>) -> Router {
         // A client that was given this address may open with a POST, and is then served as it asks.
         .route("/sse", get(sse::open).post(streamable::handle))
         .route("/sse/", get(sse::open).post(streamable::handle))
+        .route("/mcp/sse", get(sse::open).post(streamable::handle))
         .route("/messages", post(sse::receive))
         .with_state(Arc::new(Endpoint {
             agents,

@@ -68,7 +68,8 @@ impl Inlet {
     /// An error is the JSON-RPC reply to give, and nothing of the body was passed on.
     pub async fn accept(&self, body: &[u8]) -> Result<(), String> {
         let parse = |message: &[u8]| {
-            serde_json::from_slice::<ClientJsonRpcMessage>(message)
+            let mended = messages::mended(message);
+            serde_json::from_slice::<ClientJsonRpcMessage>(mended.as_deref().unwrap_or(message))
                 .map_err(|_| messages::explain(message))
         };
         let (parsed, batch) = match messages::batch(body).transpose()? {

@@ -96,6 +96,7 @@ async fn answer(service: &Service, parts: Parts, body: Bytes) -> Response {
 }
 
 async fn one(service: &Service, parts: Parts, body: Bytes) -> Response {
+    let body = messages::mended(&body).map_or(body, Bytes::from);
     let response = service.handle(Request::from_parts(parts, Body::from(body.clone()))).await;
     if response.status() == StatusCode::BAD_REQUEST
         && serde_json::from_slice::<ClientJsonRpcMessage>(&body).is_err()

@@ -49,13 +49,37 @@ async fn lan_names_work_and_foreign_hosts_and_origins_do_not() {
 #[tokio::test]
 async fn a_transport_mismatch_does_not_look_like_a_bad_token() {
     let gate = Gate::demo("").await;
-    assert_eq!(
-        send(gate.request(Method::POST, "/sse", "main").json(&ping())).await.1["result"],
-        json!({})
-    );
+    for path in ["/sse", "/mcp/sse"] {
+        let (_, reply) = send(gate.request(Method::POST, path, "main").json(&ping())).await;
+        assert_eq!(reply["result"], json!({}));
+        assert_eq!(gate.request(Method::GET, path, "main").send().await.unwrap().status(), 200);
+    }
     assert_eq!(send(gate.request(Method::GET, "/mcp", "main")).await.0, 405);
     assert_eq!(send(gate.http.get(format!("{}/sse", gate.url))).await.0, 401);
     assert_eq!(send(gate.http.get(format!("{}/healthz", gate.url))).await.0, 200);
+}
+
+#[tokio::test]
+async fn arguments_need_not_come_as_an_object() {
+    let gate = Gate::demo("").await;
+    let mut sessions = Session::both(&gate, "main").await;
+    let forms = [
+        (json!(null), true),
+        (json!(""), true),
+        (json!([]), true),
+        (json!(r#"{"limit":1}"#), false),
+    ];
+    for (arguments, is_complete) in forms {
+        assert_eq!(gate.call("list_devices", arguments.clone()).await["complete"], is_complete);
+        for session in &mut sessions {
+            assert_eq!(
+                session.call("list_devices", arguments.clone()).await["complete"],
+                is_complete
+            );
+        }
+    }
+    let nameless = gate.rpc("main", "initialize", json!({"protocolVersion": "2025-06-18"})).await;
+    assert_says(&nameless["error"]["message"], "lacks a parameter");
 }
 
 #[tokio::test]
