@@ -1,5 +1,7 @@
 //! Checks the settings and, on request, each connection. Every fault comes with its remedy.
 
+use std::collections::HashSet;
+
 use secrecy::ExposeSecret;
 use serde::Serialize;
 
@@ -8,7 +10,7 @@ use crate::access::AgentSummary;
 use crate::adapters::mqtt;
 use crate::config::{AgentSettings, Config, Permit};
 use crate::home::Health;
-use crate::model::{Realm, text};
+use crate::model::{Named, Realm, text};
 use crate::tools::Arguments;
 use crate::{store::Store, tls, vault::Vault};
 
@@ -180,6 +182,13 @@ async fn probe_house(app: &App, agents: &[AgentSummary], report: &mut Report) ->
         let missing = text::listed(
             agent.devices.iter().chain(&agent.grants).filter(|id| view.device(id).is_none()),
         );
+        let places = view.devices().flat_map(|device| {
+            device.area.iter().map(|area| &area.named).chain(device.labels.iter().map(|it| &**it))
+        });
+        let places: HashSet<_> = places.map(Named::key).collect();
+        let empty = agent.areas.iter().chain(&agent.labels);
+        let empty = empty.filter(|name| !places.contains(&*text::fold(name)));
+        let empty = text::listed(empty.map(|name| text::quoted(name)));
         let (level, detail) = match view.devices().count() {
             _ if !missing.is_empty() => (
                 Level::Warning,
@@ -191,6 +200,10 @@ async fn probe_house(app: &App, agents: &[AgentSummary], report: &mut Report) ->
                 Level::Warning,
                 "It sees no device. Expose some to Assist, and check its scopes, areas and labels."
                     .to_owned(),
+            ),
+            _ if !empty.is_empty() => (
+                Level::Warning,
+                format!("It sees no device in {empty}. Check the spelling of that area or label."),
             ),
             count => (Level::Ok, format!("It sees {count} devices.")),
         };

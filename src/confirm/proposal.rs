@@ -76,7 +76,7 @@ pub struct Proposal {
     /// Digests of the tool calls that asked for this. The token works only with one of them.
     requests: Mutex<Vec<Digest>>,
     part_calls: Vec<PartCall>,
-    sight: Sight,
+    pub(super) sight: Sight,
     /// Of the parts that have ended, which are the first ones.
     outcomes: Mutex<Vec<Outcome>>,
     began: OnceLock<Timestamp>,

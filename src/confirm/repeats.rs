@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::PartCall;
+use super::book::is_own_row;
 use crate::access::Scope;
 use crate::crypto::{self, Digest};
 use crate::model::{Action, Errand, Part, Ran, Reach, Receipt, Shelf, Status, StepResult};
@@ -93,7 +94,7 @@ impl<'a> Recent<'a> {
         let receipts: Vec<_> = ran.collect::<Option<_>>()?;
         let did_just_this = |row: &&WriteRow| {
             row.receipt.steps.len() == receipts.len()
-                && row.traces.reaches.iter().all(|&reach| self.scope.may_follow(reach))
+                && is_own_row(self.scope, row)
                 && receipts.iter().all(|it| it.confirmation_id == row.receipt.confirmation_id)
         };
         match self.rows.iter().find(did_just_this) {

@@ -70,6 +70,20 @@ def test_receipts_and_undo_are_not_for_an_agent_that_sees_less(
         assert ("Front Door" in str(gate.agent("second").call_tool(tool, arguments))) == keeps
 
 
+def test_a_waiting_write_is_not_for_an_agent_that_sees_less(gate: Gate, owner: Visitor) -> None:
+    gate.tokens["kid"] = printed(gate, "agent", "add", "kid", "--scope=home")["token"]
+    proposal = gate.agent("kid").propose("toggle_device", **UNLOCK)
+    assert owner.send("agent", existing="kid", preset="home", areas="Bedroom").status_code < 400
+    assert gate.pending()
+    asked = gate.agent("kid").refusal("get_confirmation", confirmation_id=proposal["confirmation_id"])
+    assert asked["code"] == "not_found"
+
+
+def test_doctor_names_a_misspelt_area(gate: Gate) -> None:
+    printed(gate, "agent", "add", "kid", "--scope=home", "--area=bedroom", "--area=Kitchn")
+    assert r"It sees no device in \"Kitchn\". Check" in gate.run("doctor", "--probe").stdout
+
+
 def test_a_pause_holds_for_a_draft_while_the_service_is_stopped(tmp_path: Path) -> None:
     gate = household(tmp_path, [MAIL])
     with gate.serving(), ExitStack() as stack:

@@ -201,6 +201,18 @@ def test_a_narrowed_agent_neither_replaces_nor_reads_what_it_cannot_run(tmp_path
             assert gate.write("save_template", name=name, actions=[fan])["status"] == "done"
 
 
+def test_what_is_saved_can_be_replaced_however_its_devices_stand(gate: Gate) -> None:
+    blinds = gate.agent().call("list_devices", device_class="blind")["devices"][0]["id"]
+    shade: Json = {"name": "shade", "actions": [switch(blinds, "close", position=30)]}
+    gate.write("toggle_device", name=blinds, state="open")
+    gate.write("save_template", **shade)
+    gate.write("toggle_device", name=blinds, state="close")
+    assert gate.write("save_template", name="shade", actions=[switch(blinds, "close")])["status"] == "done"
+
+    breeze = [switch("Attic Fan", "on", speed="{speed}")]
+    assert gate.agent().refusal("save_template", name="breeze", actions=breeze)["code"] == "not_found"
+
+
 def test_a_template_is_not_replaced_while_its_devices_are_unknown(tmp_path: Path) -> None:
     with stand_in_hub() as hub:
         hub.put("switch.kettle", "off")
@@ -260,7 +272,7 @@ def test_the_owner_writes_changes_and_deletes_one_in_the_panel(gate: Gate) -> No
                 page.get_by_label(f"Step {number}").locator(f"[name$='.{label.lower()}']").fill(value)
         press(page, "Move up")
         press(page, "Save the template")
-        expect(page.get_by_role("alert")).to_contain_text("Step 2: No such value as `of`")
+        expect(page.get_by_role("alert")).to_contain_text("Step 2: state cannot be `of`")
 
         page.locator("[name='1.state']").fill("on")
         page.keyboard.press("Enter")

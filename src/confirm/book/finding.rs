@@ -9,7 +9,7 @@ use super::{Book, no_such_write};
 use crate::access::Scope;
 use crate::confirm::{Approver, Proposal};
 use crate::model::{Reach, Realms, Receipt, Refusal};
-use crate::store::{Remit, StoreError, Traces, WriteRow};
+use crate::store::{Remit, Sight, StoreError, WriteRow};
 
 impl Book {
     /// Proposals that can still be decided or redeemed, oldest first.
@@ -22,10 +22,11 @@ impl Book {
 
     /// An open write of this agent. Another agent's looks like none, as does one now out of scope.
     pub fn own(&self, scope: &Scope, id: &str) -> Option<Arc<Proposal>> {
-        self.open.lock().get(id).cloned().filter(|open| {
-            open.caller.name() == scope.caller().name()
-                && open.action.reaches().into_iter().all(|reach| scope.may_follow(reach))
-        })
+        self.open
+            .lock()
+            .get(id)
+            .cloned()
+            .filter(|open| is_own(scope, open.caller.name(), &open.action.reaches(), &open.sight))
     }
 
     /// The last saved status of a write of this agent.
@@ -65,7 +66,7 @@ impl Book {
     ) -> Result<Vec<(WriteRow, Timestamp)>, StoreError> {
         let agent = scope.caller().name().to_owned();
         let rows = self.store.read(move |tx| tx.writes_that_ran(&agent, within, limit)).await?;
-        let own = rows.into_iter().filter(|(row, _)| is_own(scope, row));
+        let own = rows.into_iter().filter(|(row, _)| is_own_row(scope, row));
         Ok(own
             .map(|(row, at)| (row, Timestamp::from_millisecond(at).unwrap_or_default()))
             .collect())
@@ -78,14 +79,17 @@ impl Book {
     ) -> Result<Option<WriteRow>, StoreError> {
         let id = id.to_owned();
         let row = self.store.read(move |tx| tx.write_by_id(&id)).await?;
-        Ok(row.filter(|row| is_own(scope, row)).map(|row| self.arrears.present(row)))
+        Ok(row.filter(|row| is_own_row(scope, row)).map(|row| self.arrears.present(row)))
     }
 }
 
 /// An agent that has lost devices since, or a narrower one of the same name, must not read of them.
-fn is_own(scope: &Scope, row: &WriteRow) -> bool {
-    let Traces { reaches, sight, .. } = &row.traces;
-    row.agent == scope.caller().name()
+fn is_own(scope: &Scope, agent: &str, reaches: &[Reach], sight: &Sight) -> bool {
+    agent == scope.caller().name()
         && reaches.iter().all(|&reach| scope.may_follow(reach))
         && (!reaches.contains(&Reach::Home) || scope.sight().covers(sight))
+}
+
+pub(in crate::confirm) fn is_own_row(scope: &Scope, row: &WriteRow) -> bool {
+    is_own(scope, &row.agent, &row.traces.reaches, &row.traces.sight)
 }

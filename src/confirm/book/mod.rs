@@ -20,6 +20,7 @@ use crate::audit::{Audit, Entry, Event};
 use crate::config::Confirmations;
 use crate::model::{Code, Receipt, Refusal, Status, wire_name};
 use crate::store::{Db, Store, StoreError, Survives};
+pub(super) use finding::is_own_row;
 pub use proposing::{Call, PartCall, Placed};
 pub use redeeming::{Presented, changed_since_preview};
 

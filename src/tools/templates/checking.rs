@@ -101,20 +101,20 @@ fn check_arguments(
 
 impl Tools {
     /// Why its steps on devices would be refused in this scope, leaving aside what may pass by
-    /// itself, such as a device that is unavailable. A step with a parameter is not tried.
+    /// itself, such as a device that is unavailable.
     pub async fn doubts(&self, scope: &Scope, template: &Template) -> Vec<Refusal> {
-        let mut doubts = self.refusals(scope, template, false).await;
+        let mut doubts = self.refusals(scope, template, true).await;
         doubts.retain(|it| !it.retryable && it.code != Code::Forbidden);
         doubts
     }
 
-    /// Of its steps on devices. One with a parameter cannot be planned, but with `looks_up`, the
-    /// rest of its target must fit a device.
+    /// Of its steps on devices. With `plans`, each that has no parameter is planned. Of any other,
+    /// what is fixed of its target must fit a device.
     pub(super) async fn refusals(
         &self,
         scope: &Scope,
         template: &Template,
-        looks_up: bool,
+        plans: bool,
     ) -> Vec<Refusal> {
         let mut refusals = Vec::new();
         let steps = steps::read(json!(template.actions), TOOLS).unwrap_or_default();
@@ -126,12 +126,12 @@ impl Tools {
             let given = arguments.len();
             arguments.retain(|key, value| !is_open(key, value));
             let is_whole = arguments.len() == given;
-            if !matches!(tool.kind, Kind::Propose(_)) || !is_whole && !looks_up {
+            if !matches!(tool.kind, Kind::Propose(_)) {
                 continue;
             }
             let tried = async {
                 let mut arguments = self.tidy(scope, tool, arguments)?;
-                if !is_whole {
+                if !(is_whole && plans) {
                     return self.look_up(scope, tool, arguments).await;
                 }
                 let call = call_of(tool, &mut arguments);
@@ -149,9 +149,11 @@ impl Tools {
         }
         let here = self.home.here(scope, [target.name.as_deref(), target.area.as_deref()]).await;
         let view = self.home.mirror.view(scope).heard_in(here);
-        match view.find(&target)?.is_empty() {
-            true => Err(view.miss("No device fits this.".into())),
-            false => Ok(()),
+        match view.find(&target) {
+            Ok(found) if found.is_empty() => Err(view.miss("No device fits this.".into())),
+            // A parameter, or the room that it is asked in, may settle that.
+            Err(refusal) if refusal.code == Code::Ambiguous => Ok(()),
+            found => found.map(drop),
         }
     }
 }

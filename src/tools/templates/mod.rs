@@ -135,17 +135,16 @@ impl Tools {
         self.templates.propose(scope, old, template)
     }
 
-    /// Only one that it could run: any other is someone else's routine.
+    /// Only one whose tools and devices it has: any other is someone else's routine.
     async fn may_replace(&self, scope: &Scope, old: &Template) -> Result<bool, Refusal> {
         if !self.templates_of(scope).contains(old) {
             return Ok(false);
         }
-        let mut refusals = self.refusals(scope, old, true).await;
+        let mut refusals = self.refusals(scope, old, false).await;
         if refusals.iter().any(|it| !it.retryable) {
             return Ok(false);
         }
-        // An unavailable device is at least its own. While a source is down, that is not known.
-        refusals.retain(|it| it.code == Code::SourceUnavailable);
+        // While a source has yet to answer, that is not known.
         refusals.pop().map_or(Ok(true), Err)
     }
 
