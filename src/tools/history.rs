@@ -98,18 +98,16 @@ fn span(
         (Some(Moment::Dated(from)), Some(Moment::Clock(to))) => {
             (from.instant(zone), next(to, from.instant(zone)))
         }
-        // A span that starts within the day that it ends on runs to that day's end.
-        (Some(Moment::Dated(from)), Some(Moment::Dated(Typed::Day(day))))
-            if zone.to_datetime(from.instant(zone)).date() == day =>
-        {
-            (from.instant(zone), next(Time::midnight(), from.instant(zone)))
-        }
-        (Some(Moment::Clock(from)), Some(Moment::Dated(day @ Typed::Day(_)))) => {
-            let end = next(Time::midnight(), day.instant(zone));
-            (last(from, end.min(now)), end)
-        }
+        // From one day to a later one, the end is exclusive.
+        (
+            Some(Moment::Dated(from @ Typed::Day(first))),
+            Some(Moment::Dated(to @ Typed::Day(last))),
+        ) if first != last => (from.instant(zone), to.instant(zone)),
         (start, end) => {
             let end = match end {
+                Some(Moment::Dated(day @ Typed::Day(_))) => {
+                    next(Time::midnight(), day.instant(zone))
+                }
                 Some(Moment::Dated(to)) => to.instant(zone),
                 Some(Moment::Clock(to)) => last(to, now),
                 None => now,

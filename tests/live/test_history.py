@@ -184,6 +184,7 @@ def test_what_a_meter_counted_from_statistics(past: Past, serve: Serve) -> None:
     # Statistics go over into single readings: on the hour, and within one.
     assert counted(100, 2) == [97, 1900, 1997]
     assert counted(20, 2) == [17, 1980, 1997]
+    assert counted(10.75, 2)[0] == 7.75
 
 
 def test_how_long_the_heating_ran(past: Past, serve: Serve) -> None:
@@ -312,3 +313,5 @@ def test_the_demo_house_has_a_past(tmp_path: Path) -> None:
         report = history(gate, "Front Door", start="-3d")
         assert report["changes"][0]["to"] == "unlocked"
         assert report["change_count"] >= before >= 10
+        for start in ("-3d", "-30h", "yesterday 22:00"):
+            assert history(gate, "Front Door", start=start, end="today")["changes"][0] == report["changes"][0]

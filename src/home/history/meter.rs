@@ -15,7 +15,8 @@ pub(super) fn used(past: &Past) -> Option<f64> {
     let (mut used, mut before, mut cycle) = (None, None, None);
     for (hour, count) in hours.iter().filter_map(|hour| Some((hour, hour.count?))) {
         *used.get_or_insert(0.0) += count.used * hour.share();
-        before = Some(count.last_reading).filter(|_| hour.share() == 1.0);
+        let runs_to_its_end = hour.during.end.as_second() % 3600 == 0;
+        before = Some(count.last_reading).filter(|_| runs_to_its_end);
     }
     let Some(meter) = past.meter else { return used };
     for sample in &past.samples {
