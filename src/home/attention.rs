@@ -40,19 +40,17 @@ impl Concern {
             (Kind::Cover, "unknown") => is_way_in.then_some(Self::Unknown),
             (Kind::Vacuum, "error") => Some(Self::Problem),
             (_, "on") if device.domain() == "binary_sensor" => Self::sensed(class),
+            (_, "unknown") if device.domain() == "binary_sensor" => {
+                matches!(Self::sensed(class), Some(Self::Open | Self::Unlocked))
+                    .then_some(Self::Unknown)
+            }
             _ => None,
         };
-        let charge = match (device.kind(), device.domain()) {
-            (_, "sensor") if class == "battery" => state.parse().ok(),
-            // It goes and charges by itself.
-            (Kind::Vacuum, _) => None,
-            _ => device.values.number(Property::Battery),
-        };
-        of_state.or(charge.filter(|&it| it <= LOW_BATTERY_PERCENT).map(|_| Self::LowBattery))
+        of_state.or_else(|| has_low_battery(device).then_some(Self::LowBattery))
     }
 
     /// What a binary sensor of this class means by "on".
-    fn sensed(class: &str) -> Option<Self> {
+    pub(super) fn sensed(class: &str) -> Option<Self> {
         Some(match class {
             "smoke" => Self::Smoke,
             "heat" => Self::Heat,
@@ -85,4 +83,15 @@ impl Concern {
             Self::Offline => "offline",
         }
     }
+}
+
+/// By its percentage, where it has one.
+pub(super) fn has_low_battery(device: &Device) -> bool {
+    let charge = match (device.kind(), device.domain()) {
+        (_, "sensor") if device.class.as_deref() == Some("battery") => device.state.parse().ok(),
+        // It goes and charges by itself.
+        (Kind::Vacuum, _) => None,
+        _ => device.values.number(Property::Battery),
+    };
+    charge.is_some_and(|it| it <= LOW_BATTERY_PERCENT)
 }

@@ -106,7 +106,10 @@ impl ClimateWish {
                 // Less than a step would round to no change at all.
                 let by = if by == 0.0 { by } else { by.abs().max(step_of(device)).copysign(by) };
                 let moved = |from: f64| checked(device, from + by);
-                match (one_now, low_now, high_now) {
+                // Some keep both, and follow the range only in this mode.
+                let keeps_range = mode.as_deref().unwrap_or(&device.state) == "heat_cool"
+                    && low_now.and(high_now).is_some();
+                match (one_now.filter(|_| !keeps_range), low_now, high_now) {
                     (Some(one), ..) => SetPoint::One(moved(one)?),
                     (_, Some(low), Some(high)) => {
                         SetPoint::Range { low: moved(low)?, high: moved(high)? }

@@ -43,6 +43,7 @@ pub(super) fn remark(step: &Step, device: &Device) -> Option<String> {
     let is_routine = matches!(device.kind(), Kind::Scene | Kind::Script);
     let contents = device.contents.as_ref().filter(|_| is_routine)?;
     let all_seen = !contents.opaque
+        && !contents.sets_levels
         && contents.unlisted.is_empty()
         && contents.members.iter().all(|member| contents.expected_of(&member.id).is_some());
     (!all_seen).then(|| "It ran, and none of its devices shows a fault. Whether each one followed cannot be checked.".to_owned())
@@ -163,8 +164,7 @@ impl Change<'_> {
             }
             (Command::Mode(mode), _) => is(&[mode]),
             (Command::Temperature { set_point, unit, mode }, _) => {
-                let rounding = if *unit == Unit::Fahrenheit { 1.0 } else { 0.5 };
-                let near = |property, degrees| self.near(property, degrees, 0.051, rounding);
+                let near = |property, degrees| self.has_set_point(property, degrees, *unit);
                 mode.as_deref().is_none_or(|mode| is(&[mode]))
                     && match *set_point {
                         SetPoint::One(degrees) => near(Property::TargetTemperature, degrees),
@@ -174,6 +174,17 @@ impl Change<'_> {
                     }
             }
         }
+    }
+
+    /// A thermostat may round to whole degrees, or to those of the other unit.
+    fn has_set_point(&self, property: Property, degrees: f64, unit: Unit) -> bool {
+        let own = self.now.temperature_unit();
+        let rounding = match own {
+            Unit::Fahrenheit => 1.0,
+            _ if self.now.values.number(property).is_some_and(|it| it.fract() == 0.0) => 0.5,
+            _ => 0.35,
+        };
+        self.near(property, unit.convert(degrees, own), 0.051, rounding)
     }
 
     fn has_levels(&self, levels: &Levels) -> bool {

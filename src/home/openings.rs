@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Health, View, house::House};
+use super::{Health, View, house::House, index::Slot};
 use crate::model::{ArmMode, Command, Device, Kind, Opening, text};
 
 /// Covers that let nobody in.
@@ -70,6 +70,23 @@ impl House {
         wrappers.any(|wrapper| self.is_opening(&wrapper.device, false))
     }
 
+    /// Whether a script that acts on unnamed devices of this kind could reach an opening.
+    fn may_open_some(&self, kind: Kind) -> bool {
+        let is_made_into_it = |(id, wrappers): (&str, &[Slot])| {
+            let mut wrappers = wrappers.iter().filter_map(|&slot| self.at(slot));
+            self.device(id).is_some_and(|switch| self.is_opening(switch, false))
+                && (kind == Kind::Switch || wrappers.any(|it| it.device.kind() == kind))
+        };
+        match kind {
+            Kind::Lock | Kind::Cover | Kind::Valve => false,
+            Kind::Alarm => self.entries().any(|it| weakens_alarm(&it.device, None)),
+            _ => {
+                self.marks.openings.iter().any(|id| Kind::of(id) == kind)
+                    || self.index.wrappers.iter().any(is_made_into_it)
+            }
+        }
+    }
+
     fn look_inside(&self, root: &Device, secures: bool, sees: Sees, found: &mut Vec<Opening>) {
         let mut note = |opening| {
             if !found.contains(&opening) {
@@ -83,17 +100,7 @@ impl House {
             if self.is_marked_harmless(&holder.id) || !visited.insert((&holder.id, secured)) {
                 continue;
             }
-            let holds_marked = |kind: &Kind| {
-                self.marks.openings.iter().any(|id| Kind::of(id) == *kind)
-                    || *kind == Kind::Switch
-                        && self
-                            .index
-                            .wrappers
-                            .iter()
-                            .filter_map(|(id, _)| self.device(id))
-                            .any(|switch| self.is_opening(switch, false))
-            };
-            if contents.opaque || contents.unlisted.iter().any(holds_marked) {
+            if contents.opaque || contents.unlisted.iter().any(|&kind| self.may_open_some(kind)) {
                 note(Opening::Unreadable);
             }
             for member in &contents.members {
@@ -105,7 +112,10 @@ impl House {
                 };
                 let present = self.device(&member.id);
                 let device = present.map_or(&absent, |device| device);
-                let command = contents.expected_of(&member.id);
+                // Only its last mode is known, and an earlier one may be lesser.
+                let is_armed_twice = device.kind() == Kind::Alarm
+                    && contents.members.iter().filter(|it| it.id == member.id).count() > 1;
+                let command = contents.expected_of(&member.id).filter(|_| !is_armed_twice);
                 let secured = secured || member.secured && !weakens_alarm(device, command);
                 if self.is_opening(device, secured) {
                     let (name, in_scope) = (text::one_line(&device.name), sees(device));

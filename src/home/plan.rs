@@ -87,7 +87,10 @@ impl View<'_> {
             && self.find(&thermostats)?.len() == 1;
         let target = if is_plain { &thermostats } else { target };
         let found = self.resolve_some(target, Purpose::Write(wish))?;
-        let chosen = choose(found.devices, target, wish)?;
+        let mut chosen = choose(found.devices, target, wish)?;
+        if found.are_all_meant && !target.lists_names() {
+            self.drop_groups_that_stray(&mut chosen);
+        }
         let mut chosen: Vec<_> = chosen.into_iter().map(with_members).collect();
         chosen.sort_by_key(|(_, reach)| std::cmp::Reverse(reach.len()));
         let (several, mut reached, mut overlapping) =
@@ -141,6 +144,20 @@ impl View<'_> {
                 Ok(Allowed::action(steps, HomeChange { steps: Vec::new(), left_out, remarks }))
             }
         }
+    }
+
+    /// A room's group can hold a lamp next door. It is needed only for members that were not found.
+    fn drop_groups_that_stray(&self, chosen: &mut Vec<&Device>) {
+        let ids: HashSet<_> = chosen.iter().map(|it| &it.id).collect();
+        let areas: HashSet<_> = chosen.iter().map(|it| it.area_name()).collect();
+        let is_group = |it: &Device| it.members().iter().any(|one| Kind::of(&one.id) == it.kind());
+        chosen.retain(|group| {
+            let held = self.house.held_by(group).into_iter().filter_map(|(_, device)| device);
+            let (here, elsewhere): (Vec<_>, Vec<_>) = held
+                .filter(|it| it.kind() == group.kind() && !is_group(it))
+                .partition(|it| it.area.is_none() || areas.contains(&it.area_name()));
+            elsewhere.is_empty() || here.is_empty() || here.iter().any(|it| !ids.contains(&it.id))
+        });
     }
 
     fn commands(&self, device: &Device, wish: &Wish) -> Result<Vec<Command>, Refusal> {

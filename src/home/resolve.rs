@@ -42,6 +42,10 @@ impl Target {
         !self.domain.is_empty() || !self.device_class.is_empty()
     }
 
+    pub(super) fn lists_names(&self) -> bool {
+        self.name.as_deref().is_some_and(|name| name.contains(Self::NEXT))
+    }
+
     /// One target for each item of its lists. A single name or place goes with every item.
     fn each(&self) -> Result<Vec<Self>, Refusal> {
         let lists = [&self.name, &self.area, &self.floor]

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::attention::{Concern, has_low_battery};
 use crate::model::{Device, Kind, text};
 
 const MAX_NAMED: usize = 10;
+const DETECTED: (&str, &str) = ("detected", "clear");
 
 pub struct StateFilter<'a> {
     typed: &'a str,
@@ -49,10 +51,12 @@ impl<'a> StateFilter<'a> {
         match (word, device.kind()) {
             ("offline", _) => !device.is_available(),
             _ if is_unknown(device) => false,
+            ("low", _) if has_low_battery(device) => true,
             ("unlocked", Kind::Lock) => state != "locked",
             ("open", Kind::Cover | Kind::Valve) => {
                 matches!(state, "opening" | "closing" | "stopped")
             }
+            ("detected", _) if meaning_of_on(device) == Some("wet") => state == "on",
             ("armed", Kind::Alarm) => state.starts_with("armed"),
             ("on" | "off", _) if has_modes => device.is_on() == (word == "on"),
             _ => meanings(device)
@@ -77,12 +81,14 @@ pub fn meaning_of_on(device: &Device) -> Option<&'static str> {
 /// What a binary sensor means by "on" and by "off".
 fn meanings(device: &Device) -> Option<(&'static str, &'static str)> {
     match device.class.as_deref().filter(|_| device.domain() == "binary_sensor")? {
-        "door" | "garage_door" | "opening" | "window" => Some(("open", "closed")),
-        "lock" => Some(("unlocked", "locked")),
-        "moisture" => Some(("wet", "dry")),
-        "battery" => Some(("low", "normal")),
-        "motion" | "occupancy" | "presence" | "smoke" | "gas" => Some(("detected", "clear")),
-        _ => None,
+        "motion" | "occupancy" | "presence" | "sound" | "vibration" => Some(DETECTED),
+        class => match Concern::sensed(class)? {
+            Concern::Open => Some(("open", "closed")),
+            Concern::Unlocked => Some(("unlocked", "locked")),
+            Concern::Leak => Some(("wet", "dry")),
+            Concern::LowBattery => Some(("low", "normal")),
+            _ => Some(DETECTED),
+        },
     }
 }
 

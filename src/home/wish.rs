@@ -197,7 +197,12 @@ impl SwitchWish {
                         kelvin.max(limits.min.unwrap_or(kelvin)).min(limits.max.unwrap_or(kelvin));
                     levels.kelvin = Some(kelvin as u16);
                 }
-                None if device.can(Abilities::COLOR) => levels.color = Some(rgb(color)?),
+                None if device.can(Abilities::COLOR) => {
+                    let no_whites = "has no shades of white. Give white, another name or #rrggbb.";
+                    levels.color = Some(rgb(color).map_err(|refusal| {
+                        white(color).map_or(refusal, |_| unsupported(device, no_whites))
+                    })?);
+                }
                 None => return Err(unsupported(device, "takes no color. Call again without it.")),
             }
         }
@@ -320,16 +325,22 @@ fn white(color: &str) -> Option<f64> {
         "warm" | "warm white" | "soft white" => Some(2700.0),
         "white" | "neutral white" => Some(4000.0),
         "cool" | "cool white" | "cold white" | "daylight" => Some(6000.0),
-        _ => None,
+        other => {
+            let kelvin = other.trim_end_matches("kelvin").trim_end_matches(['k', ' ']).parse().ok();
+            kelvin.filter(|it| (1000.0..=12000.0).contains(it))
+        }
     }
 }
 
 fn rgb(color: &str) -> Result<[u8; 3], Refusal> {
     let compact = color.replace([' ', '_', '-'], "");
-    let parsed = csscolorparser::parse(&compact)
-        .or_else(|_| csscolorparser::parse(&format!("rgb({compact})")));
+    // The parser would take "2700" and "bed" for hexadecimal.
+    let is_no_code = compact.len() != 6 && compact.bytes().all(|it| it.is_ascii_hexdigit());
+    let parse = |css: &str| csscolorparser::parse(css).ok();
+    let parsed = parse(&format!("rgb({})", color.trim_matches(['(', ')'])))
+        .or_else(|| parse(color).or_else(|| parse(&compact)).filter(|_| !is_no_code));
     match parsed.map(|parsed| parsed.to_rgba8()) {
-        Ok([red, green, blue, _]) if [red, green, blue] != [0; 3] => Ok([red, green, blue]),
+        Some([red, green, blue, _]) if [red, green, blue] != [0; 3] => Ok([red, green, blue]),
         _ => Err(Refusal::invalid(format!(
             "color {} is not one that a light can show. Give an English name or #rrggbb.",
             text::quoted(color)

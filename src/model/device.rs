@@ -307,11 +307,14 @@ pub struct Limits {
 pub struct Contents {
     pub members: Vec<Member>,
     /// Kinds that it acts on without naming the devices, as a script does with a whole area.
+    /// Locks, alarms, covers and valves are here only if it secures them.
     pub unlisted: Vec<Kind>,
     /// It does something more, which could not be read.
     pub opaque: bool,
     /// What it is sure to leave its members with, as far as that is known.
     pub expects: Vec<(DeviceId, Command)>,
+    /// It also sets a brightness, a colour or the like, which `expects` leaves out.
+    pub sets_levels: bool,
     /// A digest of its definition, if there is more to that than its members.
     pub definition: Option<[u8; 32]>,
 }

@@ -31,6 +31,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("description", "notes"),
     ("rrule", "recurrence"),
     ("colour", "color"),
+    ("rgb_color", "color"),
     ("entity_id", "name"),
     ("id", "name"),
     ("brightness_pct", "brightness"),
@@ -73,6 +74,9 @@ pub(super) fn tidy(schema: &Arguments, arguments: Arguments) -> Result<Arguments
         let is_target = || self::property(schema, "device_class").is_ok();
         let value = match key.as_str() {
             "name" | "area" | "floor" if items.len() > 1 && is_target() => several(key, items)?,
+            "color" if items.len() == 3 && items.iter().all(Value::is_number) => {
+                Vec::from_iter(items.iter().map(Value::to_string)).join(",").into()
+            }
             _ => shaped(key, property, items)?,
         };
         if tidied.get(key).is_some_and(|other| *other != value) {
@@ -143,11 +147,12 @@ fn holds_objects(property: &Value) -> bool {
 }
 
 pub(super) fn parse<T: DeserializeOwned>(arguments: Arguments) -> Result<T, Refusal> {
-    serde_json::from_value(Value::Object(arguments)).map_err(|error| {
-        Refusal::invalid(format!(
-            "{}.",
-            text::one_line(&error.to_string()).replace("unknown variant", "No such value as")
-        ))
+    T::deserialize(&arguments).map_err(|error| {
+        let said = text::one_line(&error.to_string());
+        let is_refused = |value: &str| said.starts_with(&format!("unknown variant `{value}`"));
+        let key = arguments.iter().find(|(_, value)| value.as_str().is_some_and(is_refused));
+        let words = key.map_or("No such value as".into(), |(key, _)| format!("{key} cannot be"));
+        Refusal::invalid(format!("{}.", said.replace("unknown variant", &words)))
     })
 }
 

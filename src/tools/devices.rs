@@ -13,6 +13,7 @@ use crate::home::{Freshness, StateFilter, Target, View, meaning_of_on};
 use crate::model::{self, Device, Limits, Property, Refusal, Values, local_time, text};
 
 const DEFAULT_LIMIT: usize = 50;
+const MAX_CLASSES: usize = 60;
 
 pub(super) static LIST: Tool = Tool {
     name: "list_devices",
@@ -100,13 +101,7 @@ fn list(view: &View, arguments: Arguments) -> Result<String, Refusal> {
     let ListArguments { target, state, limit, cursor } = arguments::parse(arguments)?;
     let found = view.find_all(&target)?;
     let (note, mut found) = (found.note(), found.devices);
-    // "No lamps" would be a wrong answer where the house has lights.
-    let by_type = Target { domain: target.domain.clone(), ..Target::default() };
-    let hint = (found.is_empty() && !target.domain.is_empty() && view.find(&by_type)?.is_empty())
-        .then(|| {
-            let domains: BTreeSet<_> = view.devices().map(Device::domain).collect();
-            format!("No device has this domain. The domains here are: {}.", text::listed(domains))
-        });
+    let hint = if found.is_empty() { types_on_offer(view, &target)? } else { None };
     let doubt = state.as_deref().and_then(|state| StateFilter::new(state).apply(&mut found));
     let row = |device| {
         // A thermostat's unit belongs to its values, not to its state.
@@ -118,6 +113,32 @@ fn list(view: &View, arguments: Arguments) -> Result<String, Refusal> {
     let mut page = page(view, &found, &(&target, &state), limit, cursor, row)?;
     page.freshness.warnings.extend(hint.or(note).into_iter().chain(doubt));
     Ok(compact(&page))
+}
+
+/// For a target that fits nothing. "No lamps" would be a wrong answer where the house has lights,
+/// and "no leak" where a sensor of moisture is wet.
+fn types_on_offer(view: &View, target: &Target) -> Result<Option<String>, Refusal> {
+    let by_domain = Target { domain: target.domain.clone(), ..Target::default() };
+    if !target.domain.is_empty() && view.find(&by_domain)?.is_empty() {
+        let domains = text::listed(view.devices().map(Device::domain).collect::<BTreeSet<_>>());
+        return Ok(Some(format!("No device has this domain. The domains here are: {domains}.")));
+    }
+    if target.device_class.is_empty() {
+        return Ok(None);
+    }
+    let place =
+        Target { area: target.area.clone(), floor: target.floor.clone(), ..Target::default() };
+    let there = view.find(&place).unwrap_or_default();
+    let types = there.iter().filter_map(|it| Some((it.class.as_deref()?, it.domain())));
+    let types = types.collect::<BTreeSet<_>>().into_iter().take(MAX_CLASSES);
+    let types =
+        text::listed(types.map(|(class, domain)| format!("{} ({domain})", text::quoted(class))));
+    let others = if types.is_empty() {
+        "Try a name".into()
+    } else {
+        format!("The classes there are {types}")
+    };
+    Ok(Some(format!("No such device has this device_class, but it may have another. {others}.")))
 }
 
 fn status(view: &View, arguments: Arguments) -> Result<String, Refusal> {

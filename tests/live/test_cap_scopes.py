@@ -131,6 +131,7 @@ def test_a_briefing_says_what_needs_attention_with_the_most_pressing_first(tmp_p
         ("lock.shed", None, "unlocked", "unlocked"),
         ("cover.garage", "garage", "open", "open"),
         ("lock.side", None, "unknown", "state unknown"),
+        ("binary_sensor.terrace", "door", "unknown", "state unknown"),
         ("sensor.remote", "battery", "12", "low battery"),
         ("light.porch", None, "unavailable", "offline"),
         ("binary_sensor.window", "window", "off", None),

@@ -174,7 +174,9 @@ def test_a_reply_to_nobody_does_not_go_to_the_sender(serve_mail: ServeMail, home
     proposal = agent.propose("send_email", **reply, cc="cy@example.test")
     assert (proposal["targets"], "Only its own text goes" in proposal["preview"]) == (["cy@example.test"], True)
     assert "needs a recipient" in agent.refusal("send_email", **reply)["message"]
-    assert agent.call("draft_email", **reply)["to"] == []
+    draft = agent.call("draft_email", **reply)
+    again = agent.call("draft_email", draft_id=draft["draft_id"], reply_to_id=reply["reply_to_id"], body="No")
+    assert draft["to"] == again["to"] == []
 
 
 def test_people_can_be_given_as_they_were_read(serve_mail: ServeMail, home: Mailbox) -> None:

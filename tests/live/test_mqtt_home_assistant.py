@@ -136,3 +136,16 @@ def test_only_the_folders_owner_publishes(island: Island) -> None:
     with gate.serving():
         eventually(lambda: statuses()[-1], "online")
     assert len({heard.topic for heard in island.devices.heard}) == 3  # the same device as before
+
+
+def test_home_assistant_s_guess_at_a_silent_thermostat_is_no_proof(house: House, tmp_path: Path) -> None:
+    topics = {"mode_command_topic": "infrared/mode", "temperature_command_topic": "infrared/degrees"}
+    with devices_of(house) as devices:
+        devices.publish("homeassistant/climate/ir/config", {"name": "ir", "unique_id": "ir", **topics}, retain=True)
+        eventually(lambda: house.state("climate.ir") is not None)
+        gate = gate_for(tmp_path, {"url": house.broker_url}, house, grants=["climate.ir"])
+        with gate.serving():
+            gate.wait_until_live()
+            receipt = gate.write("adjust_thermostat", name="climate.ir", temperature=19)
+        assert receipt["status"] == "unknown"
+        eventually(lambda: house.attributes("climate.ir")["temperature"], 19)

@@ -17,6 +17,12 @@ ENTITIES: list[tuple[str, str, str, Json]] = [
     ("binary_sensor.loft", "Loft Window", "off", {"device_class": "window"}),
     ("binary_sensor.patio", "Patio Door", "on", {"device_class": "door"}),
     ("binary_sensor.motion", "Motion", "on", {"device_class": "motion"}),
+    ("binary_sensor.co", "Boiler Alarm", "on", {"device_class": "carbon_monoxide", "area": "Loft"}),
+    ("binary_sensor.tank", "Tank", "on", {"device_class": "moisture", "area": "Loft"}),
+    ("sensor.cell", "Smoke Alarm Cell", "2", {"device_class": "battery"}),
+    ("sensor.remote", "Remote Cell", "80", {"device_class": "battery"}),
+    ("switch.aquarium", "Aquarium", "on", {"area": "Study"}),
+    ("switch.heater", "Desk Heater", "on", {"area": "Study"}),
     ("cover.garage", "Garage Door", "closing", {"device_class": "garage"}),
     ("lock.side", "Side Door", "open", {"area": "Hall"}),
     ("lock.back", "Back Door", "unavailable", {"area": "Hall"}),
@@ -58,6 +64,25 @@ def test_a_state_is_found_as_people_say_it(gate: Gate) -> None:
     assert listed("offline") == (["Back Door"], [])
     assert listed("warm", domain="climate") == ([], ['None is "warm". The states here are "cool" and "off".'])
     assert gate.agent().call("list_devices", name="Patio Door")["devices"][0]["on_means"] == "open"
+
+
+def test_no_danger_passes_for_none(gate: Gate) -> None:
+    agent = gate.agent()
+    assert agent.find(state="detected") == ["binary_sensor.co", "binary_sensor.motion", "binary_sensor.tank"]
+    assert agent.find(device_class="battery", state="low") == ["sensor.cell"]
+    targets: list[Json] = [{"device_class": "leak"}, {"domain": "sensor", "device_class": "moisture"}]
+    for target in targets:
+        (warning,) = agent.call("list_devices", area="Loft", **target)["warnings"]
+        assert warning.endswith('"carbon_monoxide" (binary_sensor) and "moisture" (binary_sensor).')
+
+
+def test_a_class_that_no_switch_has_does_not_mean_them_all(gate: Gate) -> None:
+    off: Json = {"area": "Study", "domain": "switch", "state": "off"}
+    assert gate.agent().propose("toggle_device", **off, device_class="heater")["targets"] == ["switch.heater"]
+    assert len(gate.agent().propose("toggle_device", **off, device_class="outlet")["targets"]) == 2
+    for other in ("fan", "tv", "coffee_maker"):
+        assert gate.agent().refusal("toggle_device", **off, device_class=other)["code"] == "ambiguous"
+    assert gate.agent().refusal("toggle_device", name="Aquarium", state=1)["message"].startswith("state cannot be")
 
 
 def test_done_names_what_was_left_out(gate: Gate) -> None:

@@ -2,7 +2,9 @@
 
 import pytest
 
-from harness import Gate, House, Json
+from harness import Gate, House, Json, throughout
+
+HEATER = "water_heater.demo_water_heater"
 
 
 @pytest.fixture(autouse=True)
@@ -70,3 +72,22 @@ def test_beyond_the_limits_nobody_is_asked(house: House, gate: Gate, arguments: 
     assert [part for part in told if part not in error["message"]] == [], error
     assert gate.pending() == []
     assert house.attributes("climate.hvac")["temperature"] == 21
+
+
+def test_a_change_of_the_house_s_unit_changes_no_temperature(house: House, gate: Gate) -> None:
+    warmer: Json = {"name": "climate.hvac", "temperature": 25}
+    token = gate.approve(gate.agent().propose("adjust_thermostat", **warmer))
+    house.command("config/core/update", unit_system="us_customary")
+    try:
+        # The state keeps its old unit until it is next written.
+        throughout(lambda: gate.agent().device("climate.hvac")["unit"], "°C", seconds=2)
+        receipt = gate.agent().outcome(gate.agent().call("adjust_thermostat", **warmer, confirmation_token=token))
+        assert (receipt["status"], house.attributes("climate.hvac")["temperature"]) == ("done", 77)
+    finally:
+        house.command("config/core/update", unit_system="metric")
+        house.call("climate.set_temperature", "climate.hvac", temperature=21)
+
+
+def test_a_water_heater_has_its_set_point_and_limits(house: House, whole_house: Gate) -> None:
+    shown, own = whole_house.agent().device(HEATER), house.attributes(HEATER)
+    assert (shown["target_temperature"], shown["limits"]["max"]) == (own["temperature"], own["max_temp"])

@@ -163,7 +163,7 @@ impl HomeAssistant {
             let device = replica
                 .device(&id)
                 .ok_or_else(|| SendError::NotSent(format!("{NAME} no longer has {id}.")))?;
-            ServiceCall::confirmed(write, &device, replica.script_action(&id), code)
+            ServiceCall::confirmed(write, &device, replica.script_action(&id), code, replica.unit)
         };
         let call = wire::Request::CallService(call);
         match session.socket.ask_within::<IgnoredAny>(LONGEST_CALL, call).await {

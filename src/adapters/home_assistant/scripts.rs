@@ -129,8 +129,13 @@ impl Walk<'_> {
                 unlisted |= !self.listed(ids, secured);
             }
         }
+        let is_level = |key: &String| !matches!(key.as_str(), "entity_id" | "transition");
+        let mut data = ["data", "data_template"].into_iter().filter_map(|key| step.get(key));
+        self.found.sets_levels |= service == "turn_on"
+            && data.any(|it| it.as_object().is_none_or(|it| it.keys().any(is_level)));
         match kind {
-            _ if !unlisted || secured => {}
+            _ if !unlisted => {}
+            _ if secured => self.found.unlisted.push(kind),
             Kind::Lock
             | Kind::Alarm
             | Kind::Cover

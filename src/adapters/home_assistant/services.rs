@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::mcp_entry::McpEntry;
 use crate::confirm::Confirmed;
 use crate::model::{
-    Abilities, ArmMode, Command, Device, Errand, Kind, SetPoint, Step, TaskChange, TaskDeed, text,
+    Abilities, ArmMode, Command, Device, Errand, Kind, SetPoint, Step, TaskChange, TaskDeed, Unit,
+    text,
 };
 use crate::shelves::{calendar::Miss, tasks::change_of};
 use crate::writes::Language;
@@ -27,11 +28,13 @@ pub struct ServiceCall {
 
 impl ServiceCall {
     /// `script_action` is what runs the device, if it is a script. `code` is its lock or alarm code.
+    /// Home Assistant reads every temperature in its own `unit`.
     pub fn confirmed(
         write: Confirmed<Step>,
         device: &Device,
         script_action: Option<&str>,
         code: Option<&SecretString>,
+        unit: Unit,
     ) -> Self {
         let command = &write.action().command;
         let domain = device.domain();
@@ -39,7 +42,7 @@ impl ServiceCall {
         if let (Command::On(_), Some(action)) = (command, script_action) {
             return Self::new(domain, action, json!({}));
         }
-        let (service, mut service_data) = service(command, device);
+        let (service, mut service_data) = service(command, device, unit);
         if let Some(data) = service_data.as_object_mut() {
             data.insert("entity_id".into(), json!(write.action().device));
             data.insert("code".into(), json!(code.map(ExposeSecret::expose_secret)));
@@ -132,7 +135,7 @@ fn no_markup(words: &str) -> String {
     plain.collect()
 }
 
-fn service(command: &Command, device: &Device) -> (String, Value) {
+fn service(command: &Command, device: &Device, own_unit: Unit) -> (String, Value) {
     let bare = |service: &str| (service.to_owned(), json!({}));
     let tilt = if device.can(Abilities::TILT_ONLY) { "_tilt" } else { "" };
     let moving = |verb: &str| bare(&format!("{verb}_{}{tilt}", device.domain()));
@@ -175,12 +178,15 @@ fn service(command: &Command, device: &Device) -> (String, Value) {
         }
         (Command::Humidity(percent), _) => ("set_humidity".into(), json!({ "humidity": percent })),
         (Command::Mode(mode), _) => ("set_hvac_mode".into(), json!({ "hvac_mode": mode })),
-        (Command::Temperature { set_point: SetPoint::One(degrees), mode, .. }, _) => {
-            ("set_temperature".into(), json!({ "temperature": degrees, "hvac_mode": mode }))
+        (Command::Temperature { set_point, unit, mode }, _) => {
+            let own = |degrees| unit.convert(degrees, own_unit);
+            let data = match *set_point {
+                SetPoint::One(degrees) => json!({ "temperature": own(degrees), "hvac_mode": mode }),
+                SetPoint::Range { low, high } => {
+                    json!({ "target_temp_low": own(low), "target_temp_high": own(high), "hvac_mode": mode })
+                }
+            };
+            ("set_temperature".into(), data)
         }
-        (Command::Temperature { set_point: SetPoint::Range { low, high }, mode, .. }, _) => (
-            "set_temperature".into(),
-            json!({ "target_temp_low": low, "target_temp_high": high, "hvac_mode": mode }),
-        ),
     }
 }

@@ -17,6 +17,9 @@ pub fn is_account_platform(platform: &str) -> bool {
 pub fn device(id: &DeviceId, state: &State, unit: Unit) -> Device {
     let attributes = Reader(state.attributes());
     let kind = Kind::of(id);
+    // A state keeps its old unit after the owner changes that, until it is next written.
+    let stated = attributes.get::<String>("temperature_unit");
+    let unit = stated.as_deref().and_then(Unit::parse).unwrap_or(unit);
     let name = attributes.get::<String>("friendly_name").filter(|name| !name.trim().is_empty());
     let time =
         |seconds: f64| Timestamp::from_microsecond((seconds * 1e6) as i64).unwrap_or_default();
@@ -31,7 +34,7 @@ pub fn device(id: &DeviceId, state: &State, unit: Unit) -> Device {
         changed_at: time(state.changed_at),
         adjusted_at: time(state.adjusted_at),
         abilities: abilities(kind, &attributes),
-        limits: limits(kind, &attributes, unit).map(Box::new),
+        limits: limits(id, &attributes, unit).map(Box::new),
         contents: contents(id, &attributes).map(Box::new),
         ..Device::default()
     };
@@ -63,11 +66,13 @@ pub fn device(id: &DeviceId, state: &State, unit: Unit) -> Device {
         }
         Kind::MediaPlayer => device.values.set(Property::Volume, percent("volume_level", 1.0)),
         Kind::Climate => device.values.set(Property::Unit, unit.symbol()),
-        _ if device.domain() == "water_heater" => device.values.set(Property::Unit, unit.symbol()),
+        _ if device.domain() == "water_heater" => {
+            device.values.set(Property::Unit, unit.symbol());
+            device.values.set(Property::TargetTemperature, attributes.get::<f64>("temperature"));
+        }
         _ if device.domain() == "weather" => {
-            device.values.set(Property::TargetTemperature, Value::Null);
             device.values.set(Property::CurrentTemperature, attributes.get::<f64>("temperature"));
-            device.values.set(Property::Unit, attributes.get::<String>("temperature_unit"));
+            device.values.set(Property::Unit, stated);
         }
         _ => {}
     }
@@ -171,7 +176,8 @@ fn abilities(kind: Kind, attributes: &Reader) -> Abilities {
     }
 }
 
-fn limits(kind: Kind, attributes: &Reader, unit: Unit) -> Option<Limits> {
+fn limits(id: &str, attributes: &Reader, unit: Unit) -> Option<Limits> {
+    let kind = if id.starts_with("water_heater.") { Kind::Climate } else { Kind::of(id) };
     let (min, max, step, unit) = match kind {
         Kind::Light => ("min_color_temp_kelvin", "max_color_temp_kelvin", "", "K"),
         Kind::Fan => ("", "", "percentage_step", "%"),

@@ -74,12 +74,18 @@ impl Mqtt {
     }
 
     /// After the hub has sent a command: asks a Zigbee device, whose echo the hub takes for its
-    /// state. The hub hears the answers too.
+    /// state. The hub hears the answers too. Of any other, it tells only if there can be no proof.
     pub(super) async fn check_on(&self, step: &Step) -> Result<(), &'static str> {
         let kind = Kind::of(&step.device);
-        let is_zigbee = |id: &DeviceId| kind != Kind::Scene && id.contains(".z2m_");
-        let Some(id) = self.feed.own_id(&step.device).filter(is_zigbee) else { return Ok(()) };
+        let own = self.feed.own_id(&step.device).filter(|_| kind != Kind::Scene);
+        let Some(id) = own else { return Ok(()) };
         let (link, planned) = (self.link.read().clone(), self.plan(&id, &step.command));
+        if !id.contains(".z2m_") {
+            return match planned {
+                Some(Ok((Plan { proof: Proof::None(why), .. }, _))) => Err(why),
+                _ => Ok(()),
+            };
+        }
         let (Some(link), Some(Ok((plan, device)))) = (link, planned) else {
             return Err("could not be asked");
         };

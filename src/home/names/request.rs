@@ -159,6 +159,9 @@ impl<'a> Request<'a> {
                     (fit, _) if !self.domains.is_just_domain_of(device) => fit,
                     // Its domain was given, and the class may be one that this domain never has.
                     (fit, Kind::Cover | Kind::Valve | Kind::MediaPlayer) => fit.max(Fit::Kin),
+                    // A switch can be a heater or a pump, and only its name tells.
+                    (fit, Kind::Switch) if given.is_in_name_of(device) => fit.max(Fit::Near),
+                    (fit, Kind::Switch) => fit.max(Fit::Kin),
                     (fit, _) if device.class.is_some() => fit.max(Fit::Kin),
                     (fit, _) => fit.max(Fit::Near),
                 };

@@ -175,6 +175,12 @@ impl Given {
             || self.singulars().any(|word| Some(word) == device.class.as_deref())
     }
 
+    pub fn is_in_name_of(&self, device: &Device) -> bool {
+        let joined = |name| format!("_{}_", text::fold(name).replace(' ', "_"));
+        let mut names = device.names().map(joined);
+        names.any(|name| self.singulars().any(|word| name.contains(&format!("_{word}_"))))
+    }
+
     /// What they mean as everyday words. Of "garage_door", the first word says the most.
     pub fn types(&self) -> Type {
         let first_type = |word: &String| {

@@ -51,13 +51,14 @@ class Hub:
         if self.mirror:
             self.mirror[0].send(json.dumps({"id": self.mirror[1], "type": "event", "event": {"a": states}}))
 
-    def gate(self, folder: Path) -> Gate:
-        """Not yet serving."""
+    def gate(self, folder: Path, **settings: object) -> Gate:
+        """Not yet serving. Keywords are further tables of the settings."""
         gate = Gate(folder)
         gate.env["HA_TOKEN"] = "made-up"
         agents = [{"name": "family", "calls_per_minute": 0}, {"name": "voice", "token_in_url": True}]
         gate.configure(
             {
+                **settings,
                 "state_dir": "state",
                 "home_assistant": {"url": self.url, "token_env": "HA_TOKEN"},
                 "agents": [agent | {"scopes": ["home"]} for agent in agents],
