@@ -114,6 +114,20 @@ impl Sheet {
     }
 }
 
+/// The first of a shorthand's parts that `parse` understands. A function is one part.
+pub(super) fn part<T>(value: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+    let mut css = Parser::new(value);
+    loop {
+        let start = css.position();
+        if matches!(css.next().ok()?, Token::Function(_)) {
+            nested(&mut css, |_| ());
+        }
+        if let Some(found) = parse(css.slice_from(start).trim()) {
+            return Some(found);
+        }
+    }
+}
+
 /// Rules for print, phones and dark mode show the same words in another way.
 fn is_screen(media: &str) -> bool {
     media.to_lowercase().split(',').any(|query| {

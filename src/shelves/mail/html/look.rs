@@ -3,12 +3,14 @@
 use csscolorparser::Color;
 use scraper::ElementRef;
 
-use super::css::Style;
+use super::css::{self, Style};
 
 const SMALLEST_FONT: f32 = 3.0;
 const FAINTEST: f32 = 0.06;
 /// So many pixels out of place, a thing has left the window.
 const FAR: f32 = 500.0;
+/// So many pixels have room for a word.
+const WIDE: f32 = 60.0;
 
 /// What an element hands down. Its children can undo all of it but the opacity and a strike.
 #[derive(Clone)]
@@ -17,8 +19,11 @@ pub(super) struct Look {
     is_visible: bool,
     opacity: f32,
     color: Color,
+    link_color: Color,
     /// None for a picture, against which any colour may show.
     background: Option<Color>,
+    /// The nearest table has a width of its own to share out.
+    is_table_wide: bool,
     pub keeps_spaces: bool,
     pub is_struck: bool,
 }
@@ -30,7 +35,9 @@ impl Default for Look {
             is_visible: true,
             opacity: 1.0,
             color: Color::new(0.0, 0.0, 0.0, 1.0),
+            link_color: Color::new(0.0, 0.0, 1.0, 1.0),
             background: Some(Color::new(1.0, 1.0, 1.0, 1.0)),
+            is_table_wide: false,
             keeps_spaces: false,
             is_struck: false,
         }
@@ -46,9 +53,19 @@ impl Look {
         self.is_visible && self.font_size >= SMALLEST_FONT && contrast * a * self.opacity > FAINTEST
     }
 
+    /// Whether this is a picture, and more than a spacer or a tracking pixel.
+    pub(super) fn shows_picture(&self, element: ElementRef, style: &Style) -> bool {
+        let is_tiny = |side| extent(element, style, side).is_some_and(|pixels| pixels <= 1.0);
+        element.value().name() == "img"
+            && self.is_visible
+            && self.opacity > FAINTEST
+            && !["width", "height"].into_iter().any(is_tiny)
+    }
+
     /// The look within a child element. None if nothing in it can show.
     pub(super) fn inside(&self, element: ElementRef, style: &Style) -> Option<Self> {
-        if is_unrendered(element) || is_removed(style) || is_out_of_sight(style) {
+        let is_stretched = self.is_table_wide && takes_a_share(element, style);
+        if is_unrendered(element) || is_removed(style) || is_out_of_sight(style, is_stretched) {
             return None;
         }
         let name = element.value().name();
@@ -67,10 +84,12 @@ impl Look {
         let opacity = style.get(&["opacity", "filter"], |value| {
             fraction(arguments(value, "opacity").unwrap_or(value))
         });
+        let color_in = |attribute| element.attr(attribute)?.parse().ok();
+        let link_color = color_in("link").filter(|_| name == "body");
         let own_color = match name {
-            "a" if element.attr("href").is_some() => Some("blue"),
-            "font" => element.attr("color"),
-            "body" => element.attr("text"),
+            "a" if element.attr("href").is_some() => Some(self.link_color.clone()),
+            "font" => color_in("color"),
+            "body" => color_in("text"),
             _ => None,
         };
         let color = style
@@ -78,7 +97,12 @@ impl Look {
                 "inherit" | "currentcolor" => Some(self.color.clone()),
                 value => value.parse().ok(),
             })
-            .or_else(|| own_color?.parse().ok());
+            .or(own_color);
+        let keeps_spaces = style.get(&["white-space"], |value| match value {
+            "pre" | "pre-wrap" | "pre-line" | "break-spaces" => Some(true),
+            "normal" | "nowrap" => Some(false),
+            _ => None,
+        });
         let decorations = ["text-decoration", "text-decoration-line"];
         let is_struck = style.get(&decorations, |value| Some(value.contains("line-through")));
         Some(Self {
@@ -86,8 +110,13 @@ impl Look {
             is_visible: is_visible.unwrap_or(self.is_visible),
             opacity: self.opacity * opacity.unwrap_or(1.0).clamp(0.0, 1.0),
             color: color.unwrap_or_else(|| self.color.clone()),
+            link_color: link_color.unwrap_or_else(|| self.link_color.clone()),
             background: self.background_of(element, style),
-            keeps_spaces: self.keeps_spaces || name == "pre",
+            is_table_wide: match name {
+                "table" => is_wide(element, style),
+                _ => self.is_table_wide,
+            },
+            keeps_spaces: keeps_spaces.unwrap_or(self.keeps_spaces || name == "pre"),
             is_struck: self.is_struck
                 || is_struck.unwrap_or(matches!(name, "s" | "del" | "strike")),
         })
@@ -101,8 +130,7 @@ impl Look {
             return None;
         }
         let color = |value: &str| value.parse::<Color>().ok();
-        let in_shorthand = |value: &str| color(value).or_else(|| value.split(' ').find_map(color));
-        let own = style.get(&["background", "background-color"], in_shorthand);
+        let own = style.get(&["background", "background-color"], |value| css::part(value, color));
         match (own.or_else(|| color(element.attr("bgcolor")?)), &self.background) {
             (Some(own), Some(behind)) => Some(behind.interpolate_rgb(&own, own.a)),
             (Some(own), None) => Some(own).filter(|own| own.a >= 1.0),
@@ -120,18 +148,42 @@ fn is_unrendered(element: ElementRef) -> bool {
     }
 }
 
+/// The kind of box that a style makes it, such as `inline` for `inline-block`.
+pub(super) fn display(style: &Style) -> Option<&'static str> {
+    let shown = "block inline table-cell table flex grid list-item contents flow";
+    style.get(&["display"], |value| match value {
+        "none" => Some("none"),
+        _ => shown.split(' ').find(|kind| value.starts_with(kind)),
+    })
+}
+
 fn is_removed(style: &Style) -> bool {
-    let is_none = style.get(&["display"], |value| {
-        let shown = ["block", "inline", "table", "flex", "grid", "list-item", "contents", "flow"];
-        let is_known = value == "none" || shown.iter().any(|kind| value.starts_with(kind));
-        is_known.then_some(value == "none")
-    });
-    is_none == Some(true)
+    display(style) == Some("none")
         || style.get(&["content-visibility"], |v| Some(v == "hidden")) == Some(true)
 }
 
+/// A cell with a width in percent gets it, whatever its `max-width`.
+fn takes_a_share(element: ElementRef, style: &Style) -> bool {
+    let is_share = |value: &str| Some(value.ends_with('%'));
+    matches!(element.value().name(), "td" | "th")
+        && display(style).is_none_or(|kind| kind == "table-cell")
+        && style.get(&["width"], is_share).or_else(|| is_share(element.attr("width")?))
+            == Some(true)
+        && is_wide(element, style)
+}
+
+fn is_wide(element: ElementRef, style: &Style) -> bool {
+    extent(element, style, "width").is_some_and(|pixels| pixels >= WIDE)
+}
+
+/// The width or height that a style gives it, or else an attribute.
+fn extent(element: ElementRef, style: &Style, side: &str) -> Option<f32> {
+    let length = |value: &str| pixels(value, 16.0, 600.0);
+    style.get(&[side], length).or_else(|| length(element.attr(side)?))
+}
+
 /// Squeezed to nothing, clipped away, or moved out of the window.
-fn is_out_of_sight(style: &Style) -> bool {
+fn is_out_of_sight(style: &Style, is_stretched: bool) -> bool {
     let length = |name: &str| style.get(&[name], |value| pixels(value, 16.0, 600.0));
     let is_tiny = |name: &&str| length(name).is_some_and(|pixels| pixels <= 1.0);
     let test = |names: &[&str], test: fn(&str) -> bool| style.get(names, |v| Some(test(v)));
@@ -139,7 +191,8 @@ fn is_out_of_sight(style: &Style) -> bool {
     let sides = ["width", "height"].into_iter().filter(is_tiny).count();
     let offsets = ["left", "top", "right", "bottom", "text-indent", "margin-left", "margin-top"];
     let is_far = |pixels: f32| !(-FAR..10.0 * FAR).contains(&pixels);
-    ["max-width", "max-height"].iter().any(is_tiny)
+    is_tiny(&"max-height")
+        || (is_tiny(&"max-width") && !is_stretched)
         || sides == 2
         || (sides == 1 && clips == Some(true))
         || offsets.into_iter().filter_map(length).any(is_far)

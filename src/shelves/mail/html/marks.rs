@@ -4,12 +4,58 @@ use scraper::ElementRef;
 
 use super::css::Style;
 
+const MAX_SPAN: i32 = 16;
+/// Rows can nest inside MathML, which would make a look at all of them quadratic.
+const SAMPLE_ROWS: usize = 20;
+
 /// Puts the text from `start` on between `~~`.
 pub(super) fn strike(text: &mut String, start: usize) {
     let Some(run) = text.get(start..).filter(|run| !run.trim().is_empty()) else { return };
     let (from, to) = (text.len() - run.trim_start().len(), start + run.trim_end().len());
     text.insert_str(to, "~~");
     text.insert_str(from, "~~");
+}
+
+/// Puts `> ` before each line from `start` on.
+pub(super) fn quote(text: &mut String, start: usize) {
+    let Some(run) = cut(text, start) else { return };
+    for line in run.trim().split_inclusive('\n') {
+        text.extend([if line.trim().is_empty() { "" } else { "> " }, line]);
+    }
+}
+
+/// Whether a table sets out data in rows and columns. Most only lay out the page.
+pub(super) fn is_grid(table: ElementRef) -> bool {
+    let all =
+        |name| table.descendent_elements().skip(1).filter(move |it| it.value().name() == name);
+    let has_text = |cell: &ElementRef| cell.text().any(|text| !text.trim().is_empty());
+    table.attr("role") != Some("presentation")
+        && all("table").next().is_none()
+        && all("tr").nth(1).is_some()
+        && all("tr")
+            .take(SAMPLE_ROWS)
+            .any(|row| row.child_elements().filter(has_text).nth(1).is_some())
+}
+
+/// Ends a grid's cell, which began at `start`, with a bar for each of its columns.
+pub(super) fn end_cell(text: &mut String, start: usize, cell: ElementRef) {
+    let Some(run) = cut(text, start) else { return };
+    let bars = (0..number(cell, "colspan").unwrap_or(1).clamp(1, MAX_SPAN)).map(|_| "|");
+    for piece in [run.trim()].into_iter().chain(bars).filter(|piece| !piece.is_empty()) {
+        text.extend([if text.ends_with('\n') { "" } else { " " }, piece]);
+    }
+}
+
+/// Takes the last bar off a grid's row, and all of them off an empty one.
+pub(super) fn end_row(text: &mut String, start: usize) {
+    let Some(run) = cut(text, start) else { return };
+    if run.contains(|c: char| c != '|' && !c.is_whitespace()) {
+        *text += run.trim_end().strip_suffix('|').unwrap_or(&run);
+    }
+}
+
+fn cut(text: &mut String, start: usize) -> Option<String> {
+    text.is_char_boundary(start).then(|| text.split_off(start))
 }
 
 /// Keeps raised or lowered digits, from `start` on, out of the number before them. All else stays

@@ -1,6 +1,7 @@
 //! HTML mail as the text that a person would see. What is hidden from them is hidden from the agent.
 
 mod css;
+mod links;
 mod look;
 mod marks;
 
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 use html5ever::tendril::TendrilSink;
 use scraper::{ElementRef, Html, HtmlTreeSink, Node};
 
+use links::Links;
 use look::Look;
 use marks::Numbering;
 
@@ -17,8 +19,8 @@ const MAX_TIME: Duration = Duration::from_secs(3);
 const MAX_NODES: usize = 60_000;
 const MAX_ATTRIBUTES: usize = 100_000;
 const MAX_DEPTH: usize = 256;
-const MAX_LINKS: usize = 50;
-const MAX_LINK: usize = 500;
+/// Deeper quotes get no further mark, since each one lengthens every line.
+const MAX_QUOTES: usize = 3;
 
 /// The visible text with its links listed below, and whether that is all of it.
 pub fn text(html: &str) -> (String, bool) {
@@ -26,17 +28,16 @@ pub fn text(html: &str) -> (String, bool) {
     let mut page = Page {
         sheet: css::Sheet::of(&document),
         text: String::new(),
-        links: Vec::new(),
+        links: Links::default(),
+        pictures: 0,
+        quotes: 0,
+        is_in_grid: false,
         lists: Vec::new(),
         deadline: Instant::now() + MAX_TIME,
         is_whole,
     };
     page.element(document.root_element(), &Look::default(), 0);
-    let mut text = page.text.trim().to_owned();
-    if !page.links.is_empty() {
-        text = format!("{text}\n\nLinks:\n{}", page.links.join("\n"));
-    }
-    (text, page.is_whole)
+    (page.links.below(page.text.trim()), page.is_whole)
 }
 
 fn parse(mut html: &str) -> (Html, bool) {
@@ -70,7 +71,12 @@ fn parse(mut html: &str) -> (Html, bool) {
 struct Page {
     sheet: css::Sheet,
     text: String,
-    links: Vec<String>,
+    links: Links,
+    /// How many have been seen so far.
+    pictures: usize,
+    /// How many are open.
+    quotes: usize,
+    is_in_grid: bool,
     /// Those that are open, the innermost last.
     lists: Vec<Numbering>,
     deadline: Instant,
@@ -89,8 +95,17 @@ impl Page {
         };
         let Some(look) = outer.inside(element, &style) else { return };
         let name = element.value().name();
-        self.set_apart(name);
+        let is_cell = self.is_in_grid && matches!(name, "td" | "th");
+        let display = look::display(&style);
+        if is_cell {
+            self.trim();
+        } else {
+            self.set_apart(name, display);
+        }
+        self.pictures += usize::from(look.shows_picture(element, &style));
         match name {
+            "blockquote" => self.quotes += 1,
+            "table" => self.is_in_grid = marks::is_grid(element),
             "br" if !self.text.ends_with("\n\n") => self.text.push('\n'),
             "ol" | "ul" => self.lists.push(Numbering::of(element)),
             "li" => {
@@ -101,7 +116,7 @@ impl Page {
             }
             _ => {}
         }
-        let start = self.text.len();
+        let (start, pictures) = (self.text.len(), self.pictures);
         let is_folded = name == "details" && element.attr("open").is_none();
         for child in element.children() {
             match (child.value(), ElementRef::wrap(child)) {
@@ -115,16 +130,29 @@ impl Page {
             }
         }
         if let ("a", Some(target)) = (name, element.attr("href")) {
-            self.link(start, target);
-        }
-        if matches!(name, "ol" | "ul") {
-            self.lists.pop();
+            let words = super::mime::line(self.text.get(start..).unwrap_or_default(), 80);
+            if !words.is_empty() || self.pictures > pictures {
+                self.links.add(&words, target);
+            }
         }
         marks::part_digits(&mut self.text, start, name, &style);
         if look.is_struck && !outer.is_struck {
             marks::strike(&mut self.text, start);
         }
-        self.set_apart(name);
+        match name {
+            "ol" | "ul" => _ = self.lists.pop(),
+            "blockquote" => {
+                self.quotes -= 1;
+                if self.quotes < MAX_QUOTES {
+                    marks::quote(&mut self.text, start);
+                }
+            }
+            "table" => self.is_in_grid = false,
+            "tr" if self.is_in_grid => marks::end_row(&mut self.text, start),
+            _ if is_cell => return marks::end_cell(&mut self.text, start, element),
+            _ => {}
+        }
+        self.set_apart(name, display);
     }
 
     fn words(&mut self, words: &str, keeps_spaces: bool) {
@@ -143,34 +171,26 @@ impl Page {
         }
     }
 
-    fn set_apart(&mut self, name: &str) {
+    fn trim(&mut self) {
+        self.text.truncate(self.text.trim_end_matches(' ').len());
+    }
+
+    fn set_apart(&mut self, name: &str, display: Option<&str>) {
         let gap = match name {
             "p" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "blockquote" | "pre" | "hr" => "\n\n",
             "div" | "table" | "tr" | "ul" | "ol" | "li" | "dl" | "dt" | "dd" | "center"
             | "section" | "article" | "header" | "footer" | "main" | "nav" | "aside" | "form"
             | "address" | "caption" | "figure" | "figcaption" | "fieldset" | "summary" => "\n",
             "td" | "th" | "option" | "button" => return self.space(),
-            _ => return,
+            _ => match display {
+                None | Some("inline" | "contents") => return,
+                Some("table-cell") => return self.space(),
+                Some(_) => "\n",
+            },
         };
-        self.text.truncate(self.text.trim_end_matches(' ').len());
+        self.trim();
         while !self.text.ends_with(gap) {
             self.text.push('\n');
-        }
-    }
-
-    /// Notes where the words from `start` on lead, unless they say so themselves.
-    fn link(&mut self, start: usize, target: &str) {
-        let label = super::mime::line(self.text.get(start..).unwrap_or_default(), 80);
-        let Ok(url) = url::Url::parse(target) else { return };
-        let entry = format!("{label}: {url}");
-        if matches!(url.scheme(), "http" | "https")
-            && !label.is_empty()
-            && label != target
-            && url.as_str().len() <= MAX_LINK
-            && self.links.len() < MAX_LINKS
-            && !self.links.contains(&entry)
-        {
-            self.links.push(entry);
         }
     }
 }

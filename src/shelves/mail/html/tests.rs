@@ -23,6 +23,8 @@ fn what_a_style_hides_is_left_out() {
         "color:transparent",
         "color:rgba(0, 0, 0, 0)",
         "color:navy;background:rgb(0,0,128)",
+        "color:navy;background:none 0% 0% rgb(0, 0, 128)",
+        "max-width:0;width:100%;overflow:hidden",
         "position:absolute;left:-9999px",
         "text-indent:-100em",
         "position:absolute;clip:rect(0,0,0,0)",
@@ -47,6 +49,15 @@ fn what_markup_hides_is_left_out() {
         "<img alt=secret><title>secret</title><input type=hidden value=secret>",
         "<font color=white>secret</font>",
         "<table bgcolor=black><td>secret</table>",
+        "<body link=white><a href='https://x.test/secret'>secret</a>",
+        "<table><td style='max-width:0;width:100%;overflow:hidden'>secret</table>",
+        "<table width=600><td style='max-width:0;overflow:hidden'>secret</table>",
+        "<table width=600><td style='max-width:0;width:100%;display:block'>secret</table>",
+        // Only a program that shows this in quirks mode resets the size.
+        "<div style='font-size:0'><table><td>secret</table></div>",
+        "<a href='https://x.test/secret'><img width=1><img hidden><img style='opacity:0'></a>",
+        "<blockquote><font color=white>secret</font></blockquote>",
+        "<table style='color:white'><tr><td>secret<td>secret<tr><td>secret</table>",
         "<details>secret</details>",
         "<a href='https://x.test/secret' hidden>secret</a>",
         "<style><!-- /* a */ @media screen { div > [x] { display: none } } --></style><div><i x>secret",
@@ -67,6 +78,10 @@ fn what_only_looks_hidden_stays() {
         "<style>@media (max-width:600px) { p { display:none } }</style><p>Seen",
         "<style>p { display:none }</style><p style='display:block'>Seen",
         "<p style='font:400 14px/1 Arial;color:#999;margin-top:-10px;overflow:hidden'>Seen",
+        "<p style='background:rgb(0, 51, 102) none repeat scroll 0% 0%;color:#fff'>Seen",
+        "<p style='background:none 0 0 hsl(210 100% 20%);color:#fff'>Seen",
+        "<table width=600><td style='max-width:0;width:100%;overflow:hidden'>Seen</table>",
+        "<body link='#ffffff'><p style='background:blue'><a href='#top'>Seen</a>",
         "<noscript>Seen</noscript>",
     ] {
         assert_eq!(text(html).0, "Seen", "{html}");
@@ -105,6 +120,45 @@ fn formatting_that_changes_the_meaning_is_marked_and_no_other() {
     ] {
         assert_eq!(text(html).0, meant, "{html}");
     }
+}
+
+#[test]
+fn lines_columns_and_quotes_stay_apart() {
+    for (html, meant) in [
+        ("<b style='display:block'>Seat 12</b><b style='display:flex'>23 kg</b>", "Seat 12\n23 kg"),
+        ("<b style='display:table-cell'>1</b>2<b style='display:inline-block'>3</b>", "1 23"),
+        ("<p style='white-space:pre-wrap'>Room 9\n<b>10\nchairs</b>", "Room 9\n10\nchairs"),
+        (
+            "<table><tr><th></th> <th>Mon<th>Tue<th>Wed<tr><td><td><tr> <td><p>Zoë</p></td> \
+             <td><p>&nbsp;</p><td><p>swim<td><tr><td colspan=3>Bo<td>gym</table>End",
+            "| Mon | Tue | Wed\nZoë | | swim |\nBo | | | gym\nEnd",
+        ),
+        ("<table><tr><td><td>One<td><tr><td><td>Two<td></table>", "One\nTwo"),
+        (
+            "No<blockquote type=cite>Yes<br>at 5<blockquote>Friday?</blockquote></blockquote>Sunday?",
+            "No\n\n> Yes\n> at 5\n\n> > Friday?\n\nSunday?",
+        ),
+        (&format!("{}Deep", "<blockquote>".repeat(200)), "> > > Deep"),
+    ] {
+        assert_eq!(text(html).0, meant, "{html}");
+    }
+}
+
+#[test]
+fn no_link_goes_without_notice() {
+    let html = format!(
+        "<a href='https://x.test/in'><img alt=secret></a><a href='https://x.test/{}'>Pay</a> \
+         <a href='mailto:a@x.test'>Ann</a> <a href='mailto:b@x.test'>b@x.test</a>",
+        "a".repeat(500)
+    );
+    let meant = format!(
+        "Pay Ann b@x.test\n\nLinks:\nPay: https://x.test/{}… (too long to give)\n\
+         Ann: mailto:a@x.test\n(picture): https://x.test/in",
+        "a".repeat(45)
+    );
+    assert_eq!(text(&html).0, meant);
+    let many: String = (0..60).map(|it| format!("<a href='https://x.test/{it}'>a</a>")).collect();
+    assert!(text(&many).0.ends_with("/49\n(more links are left out)"));
 }
 
 #[test]
