@@ -161,6 +161,7 @@ impl Mailbox {
         let (at, began) = (Timestamp::now(), Instant::now());
         let mut listing = match self.account.link.read(|| self.source.recent(&query)).await {
             Err(refusal) if refusal.code == Code::Unsupported => self.sift(&query).await,
+            Ok(found) if self.may_have_missed(&query, &found) => self.sift(&query).await,
             other => other,
         }?;
         listing.mails.retain(|mail| query.has_participant_in(&mail.glance));
@@ -169,6 +170,15 @@ impl Mailbox {
             self.listings.add(fetched.clone());
         }
         Ok(fetched)
+    }
+
+    /// A server that matches substrings does not read HTML's entities, or every charset, so its
+    /// "none" proves nothing outside ASCII. CAP, which searches all folders, reads pages by itself.
+    fn may_have_missed(&self, query: &Query, found: &Listing) -> bool {
+        found.scanned == 0
+            && self.finds_parts_of_words()
+            && query.within != Within::Everywhere
+            && query.words.iter().chain(&query.from).any(|word| !word.is_ascii())
     }
 
     /// Searches by reading, for a server that cannot search for signs or other scripts. It says how far it got.
@@ -197,8 +207,8 @@ impl Mailbox {
             }
         }
         let warning = (rest.is_some() && mails.len() < query.limit).then(|| {
-            "The server cannot search for these words, so only part of the folder was searched. \
-             Go on with next_cursor."
+            "The server cannot search reliably for these words, so only part of the folder was \
+             searched. Go on with next_cursor."
                 .to_owned()
         });
         let Listing { scanned, skipped, .. } = candidates;
