@@ -93,8 +93,11 @@ pub(super) fn message(headers: &Headers, body: &str) -> Result<(String, String),
         builder = builder.header(header::Bcc::from(mailboxes(&headers.bcc)?));
     }
     if let Some(parent) = &headers.in_reply_to {
+        builder = builder.in_reply_to(bracketed(parent));
+    }
+    if !headers.references.is_empty() {
         let thread: Vec<_> = headers.references.iter().map(bracketed).collect();
-        builder = builder.in_reply_to(bracketed(parent)).references(thread.join(" "));
+        builder = builder.references(thread.join(" "));
     }
     let mut message = builder.body(format!("{body}\n")).map_err(unwritable)?;
     let copy = String::from_utf8(message.formatted()).map_err(unwritable)?;
@@ -174,10 +177,12 @@ mod tests {
                 to: people("\"Doe, Jö \\\"J\\\"\" <j@x.test>, k@x.test"),
                 bcc: people("secret@x.test"),
                 message_id: Some("1@x.test".to_owned()),
+                references: vec!["0@x.test".to_owned()],
                 ..Headers::default()
             };
             let (copy, wire) = message(&headers, "Hello").unwrap();
             assert_eq!(mime::headers(copy.as_bytes()).to, headers.to);
+            assert_eq!(mime::headers(wire.as_bytes()).references, headers.references);
             assert!(copy.contains("secret@x.test") && !wire.contains("secret"));
             let disguised = Headers { subject: "=?utf-8?q?other?=".to_owned(), ..headers };
             assert!(message(&disguised, "Hello").is_err());

@@ -215,13 +215,18 @@ fn goes_to_outsiders(reply: &Headers, original: &Headers) -> bool {
 
 /// Whom a reply goes to by default.
 fn answerable(original: &Headers, me: &Correspondent) -> Result<Vec<Correspondent>, Refusal> {
-    let is_mine = original.from.iter().any(|sender| sender.has_address(&me.address));
-    let people = match is_mine {
+    let is_me = |person: &Correspondent| person.has_address(&me.address);
+    // An unquoted comma in a name reads as one more person, without an address.
+    let has_address = |person: &&Correspondent| !person.address.is_empty();
+    let is_redirected = original.reply_to.iter().filter(has_address).any(|it| !is_me(it));
+    let people = match original.from.iter().any(is_me) {
+        // A contact form writes from the account to itself, for whoever is in Reply-To.
+        true if is_redirected && original.to.iter().any(is_me) => &original.reply_to,
         true => &original.to,
-        false if original.reply_to.is_empty() => &original.from,
-        false => &original.reply_to,
+        false if original.reply_to.iter().any(|it| has_address(&it)) => &original.reply_to,
+        false => &original.from,
     };
-    people.iter().map(compose::checked).collect()
+    people.iter().filter(has_address).map(compose::checked).collect()
 }
 
 fn join_thread(reply: &mut Headers, original: Headers) {
@@ -254,5 +259,27 @@ fn name_each_once(headers: &mut Headers) -> Result<(), Refusal> {
             Code::OutOfRange,
             format!("A mail can have {MAX_RECIPIENTS} recipients, not {count}."),
         )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_goes_to_whoever_waits_for_it() {
+        let me = Correspondent { name: String::new(), address: "me@x.test".to_owned() };
+        for headers in [
+            "From: Smith, Jo <jo@x.test>",
+            "From: jo@x.test\nReply-To: \"Shop\" <>",
+            "From: list@x.test\nReply-To: jo@x.test",
+            "From: Form <me@x.test>\nTo: me@x.test\nReply-To: jo@x.test",
+            "From: me@x.test\nTo: jo@x.test\nReply-To: me@home.test",
+            "From: me@x.test\nTo: Smith, Jo <jo@x.test>",
+        ] {
+            let people = answerable(&mime::headers(headers.as_bytes()), &me).unwrap();
+            let addresses: Vec<_> = people.iter().map(|it| &it.address).collect();
+            assert_eq!(addresses, ["jo@x.test"], "{headers}");
+        }
     }
 }
