@@ -210,12 +210,14 @@ fn since(typed: &str, zone: &TimeZone) -> Result<Timestamp, Refusal> {
 async fn read(desk: Desk, arguments: Arguments) -> Result<String, Refusal> {
     let ReadArguments { id, cursor } = arguments::parse(arguments)?;
     let (mailbox, message) = mail::read(&desk, &id).await?;
+    let unopened = message.unopened();
     let (body, Message { headers, mut attachments, is_cut, .. }) = (message.tidy_body(), message);
     let (body, next_cursor) = body_page(&id, &body, cursor.as_deref())?;
     let parts = attachments.len();
     attachments.retain(|file| !file.name.is_empty());
     let cut = "The mail is too large or intricate to be read to its end here.";
-    let warnings = is_cut.then(|| cut.to_owned()).into_iter().collect();
+    let mut warnings = Vec::from_iter(is_cut.then(|| cut.to_owned()));
+    warnings.extend(unopened.iter().map(|it| format!("It holds {it}, which is not opened here.")));
     let contents = serde_json::json!({
         "id": id,
         "account": mailbox.name(),

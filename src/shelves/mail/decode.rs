@@ -52,6 +52,7 @@ pub(super) fn characters(bytes: &[u8], charset: &str) -> String {
     let label = match charset.to_lowercase().as_str() {
         // Servers report a missing charset as US-ASCII, so that label says nothing.
         "us-ascii" | "ascii" => String::new(),
+        "unicode-1-1-utf-7" => "utf-7".to_owned(),
         "cp932" => "shift_jis".to_owned(),
         "cp949" => "euc-kr".to_owned(),
         "cp950" => "big5".to_owned(),
@@ -152,6 +153,8 @@ pub(super) fn date(value: &str) -> Option<Timestamp> {
             month = Some(number as i8 + 1);
         } else if clock.is_some() && token.starts_with(['+', '-']) {
             let zone: i16 = token.replace(':', "").parse().ok()?;
+            // One or two digits are hours, as in GMT+8.
+            let zone = if token.len() <= 3 { zone * 100 } else { zone };
             minutes = i32::from(zone / 100 * 60 + zone % 100);
         } else if token.contains(':') {
             clock = Some(token.split(':').map(str::parse).collect::<Result<Vec<i8>, _>>().ok()?);
@@ -222,6 +225,9 @@ mod tests {
             "Tue Jul  1 08:52:00 2003",
             "1-Jul-2003 8:52:00 GMT",
             "1 Jul 2003 8:52:00 PM GMT+1200",
+            "1 Jul 2003 16:52:00 GMT+8",
+            "1 Jul 2003 05:52:00 -03",
+            "1 Jul 2003 14:22:00 UTC+5:30",
             "2003-07-01T10:52:00+02:00",
         ] {
             assert_eq!(date(typed), "2003-07-01T08:52:00Z".parse().ok(), "{typed}");

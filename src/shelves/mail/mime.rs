@@ -2,7 +2,7 @@
 
 use mail_parser::{Address, HeaderValue, MessageParser, MessagePart, MimeHeaders, PartType};
 
-use super::{decode, html};
+use super::{decode, flowed, html};
 use crate::model::mail::{Attachment, Correspondent, Headers, Message};
 use crate::model::text;
 
@@ -132,6 +132,8 @@ pub struct Leaf {
     encoding: String,
     name: String,
     is_attached: bool,
+    is_flowed: bool,
+    deletes_space: bool,
 }
 
 impl Leaf {
@@ -148,15 +150,19 @@ impl Leaf {
         let kind = part.content_type();
         let media_type =
             kind.and_then(|kind| Some(format!("{}/{}", kind.ctype(), kind.subtype()?)));
-        let charset = kind.and_then(|kind| kind.attribute("charset"));
+        let parameter = |name| {
+            kind.and_then(|kind| kind.attribute(name)).unwrap_or_default().trim().to_lowercase()
+        };
         Self {
             path: Vec::new(),
             size: part.offset_end.saturating_sub(part.offset_body),
             media_type: line(&media_type.map_or("text/plain".into(), |t| t.to_lowercase()), 100),
-            charset: charset.unwrap_or_default().trim().to_lowercase(),
+            charset: parameter("charset"),
             encoding: part.content_transfer_encoding().unwrap_or_default().trim().to_lowercase(),
             name: line(part.attachment_name().unwrap_or_default(), MAX_NAME),
             is_attached: part.content_disposition().is_some_and(|how| how.is_attachment()),
+            is_flowed: parameter("format") == "flowed",
+            deletes_space: parameter("delsp") == "yes",
         }
     }
 
@@ -188,7 +194,8 @@ impl Leaf {
         let plain = ["text/plain", "message/delivery-status"].contains(&self.media_type.as_str());
         // Such a leaf's boundary never comes. What text it has is better than none.
         let is_broken = self.media_type.starts_with("multipart/");
-        (plain || is_broken || self.is_html()) && !self.is_attached
+        let is_markdown = self.media_type == "text/markdown" && !self.is_named();
+        (plain || is_markdown || is_broken || self.is_html()) && !self.is_attached
     }
 
     /// The text of these contents, and whether it is all of it. Slow for large HTML.
@@ -201,7 +208,11 @@ impl Leaf {
         let is_unlabelled = self.is_html() && matches!(self.charset.as_str(), "" | "us-ascii");
         let own = is_unlabelled.then(|| meta_charset(bytes)).flatten();
         let text = decode::characters(bytes, own.as_ref().unwrap_or(&self.charset));
-        let (text, is_whole) = if self.is_html() { html::text(&text) } else { (text, true) };
+        let (text, is_whole) = match self.is_html() {
+            true => html::text(&text),
+            false if self.is_flowed => (flowed::joined(&text, self.deletes_space), true),
+            false => (text, true),
+        };
         (text::visible(&text).trim_end().to_owned(), is_whole)
     }
 
@@ -282,6 +293,23 @@ impl Message {
         lines.collect::<Vec<_>>().join("\n")
     }
 
+    /// What it holds that neither its body nor the name of an attachment shows.
+    pub fn unopened(&self) -> Vec<&'static str> {
+        let unnamed = self.attachments.iter().filter(|file| file.name.is_empty());
+        let kinds = unnamed.filter_map(|file| match file.media_type.as_str() {
+            "text/calendar" => Some("an invitation or other calendar entry"),
+            // `message` spoils the last letter of these types.
+            kind if ["message/rfc82", "message/globa"].iter().any(|it| kind.starts_with(it)) => {
+                Some("an attached mail")
+            }
+            _ => self.body.is_empty().then_some("a part that is neither plain text nor HTML"),
+        });
+        kinds.fold(Vec::new(), |mut all, kind| {
+            all.extend((!all.contains(&kind)).then_some(kind));
+            all
+        })
+    }
+
     /// Adds a text part to the body.
     pub fn append(&mut self, leaf: &Leaf, encoded: &[u8]) {
         let (text, is_whole) = leaf.text(encoded);
@@ -348,6 +376,7 @@ mod tests {
             ("gb2312", b"\xc4\xe3\xba\xc3", "你好"),
             ("iso-2022-jp", b"\x1b$B$\"\x1b(B", "あ"),
             ("utf-7", b"Hi +AOk-", "Hi é"),
+            ("unicode-1-1-utf-7", b"Gr+APwA3w-e", "Grüße"),
             ("us-ascii", "café".as_bytes(), "café"),
             ("x-unknown", b"caf\xe9 au lait", "café au lait"),
         ] {
@@ -361,6 +390,36 @@ mod tests {
         let printable = "Content-Transfer-Encoding: quoted-printable";
         assert_eq!(body(printable, "caf=C3=a9 =? a= \r\nb ü=".as_bytes()), "café =? ab ü");
         assert_eq!(body("Content-Transfer-Encoding: BASE64", b"aGVs\r\n!bG8="), "hello");
+    }
+
+    #[test]
+    fn flowed_lines_are_joined() {
+        for (parameters, contents, meant) in [
+            (
+                "format=flowed; DelSp=Yes",
+                "x.test/a \r\nb on  \r\nFri \r\nday",
+                "x.test/ab on Friday",
+            ),
+            ("format=Flowed", "One \ntwo\n From \n-- \nAnn", "One two\nFrom \n-- \nAnn"),
+            ("format=flowed", "> a \n> b \n>> c \nd \n\ne", "> a b \n>> c \nd \ne"),
+            ("delsp=yes", "a \nb", "a \nb"),
+        ] {
+            let header = format!("Content-Type: text/plain; {parameters}");
+            assert_eq!(body(&header, contents.as_bytes()), meant);
+        }
+    }
+
+    #[test]
+    fn a_mail_without_text_says_what_it_holds() {
+        for (kind, meant) in [
+            ("text/calendar", "an invitation or other calendar entry"),
+            ("message/rfc822", "an attached mail"),
+            ("text/enriched", "a part that is neither plain text nor HTML"),
+        ] {
+            let read = message(format!("Content-Type: {kind}\n\nTo: x\n\nHi").as_bytes());
+            assert_eq!(read.unopened(), [meant]);
+        }
+        assert_eq!(body("Content-Type: text/markdown", b"# Hi"), "# Hi");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod compose;
 mod decode;
+mod flowed;
 #[cfg(test)]
 mod fuzz;
 pub(super) mod html;
