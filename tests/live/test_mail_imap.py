@@ -47,6 +47,38 @@ def test_a_server_that_searches_only_ascii_has_its_mail_read(serve_mail: ServeMa
         assert listed(agent, **{"from": "Jörg j@example"}) == ["会议通知"]
 
 
+def test_words_that_the_server_misses_are_found_by_reading(serve_mail: ServeMail, home: Mailbox) -> None:
+    for subject, kind, body in [
+        ("Entity", "html", b"<p>Die Schulk&uuml;che</p><p hidden>Gem&uuml;se</p>"),
+        ("Korean", "plain; charset=ks_c_5601-1987", "안내".encode("cp949")),
+        ("Quote", "plain; charset=iso-8859-1", "Café\u2019s open".encode("cp1252")),
+    ]:
+        home.add(f"Subject: {subject}\nMIME-Version: 1.0\nContent-Type: text/{kind}\n\n".encode() + body, age=DAY)
+    agent = serve_mail().agent()
+
+    for text, subject in [("Schulküche", "Entity"), ("안내", "Korean"), ("café\u2019s", "Quote")]:
+        assert listed(agent, text=text) == [subject]
+    hidden = agent.call("list_recent_emails", text="Gemüse")
+    assert (hidden["emails"], hidden["complete"]) == ([], True)
+
+    for number in range(100):
+        home.add(mail(f"Note {number}"))
+    eventually(lambda: listed(agent, limit=1), ["Note 99"])
+    first, second = pages(agent, "list_recent_emails", text="Schulküche")
+    assert ("only part" in first["warnings"][0], subjects([first, second])) == (True, ["Entity"])
+    assert agent.call("list_recent_emails", text="canteen")["complete"]
+
+
+def test_an_invitation_is_no_empty_mail(serve_mail: ServeMail, home: Mailbox) -> None:
+    invitation = mail("Parents' evening", "\n")
+    invitation.add_alternative("BEGIN:VCALENDAR\nEND:VCALENDAR\n", subtype="calendar")
+    home.add(invitation)
+
+    read = newest(serve_mail().agent())
+
+    assert (read["body"], read["complete"], "an invitation" in read["warnings"][0]) == ("", False, True)
+
+
 def test_a_rebuilt_folder_voids_its_ids(serve_mail: ServeMail, home: Mailbox) -> None:
     folder = '"Schule/Eltern &- Sch&APw-ler"'
     for subject in ("Old", "Older"):
