@@ -85,8 +85,7 @@ impl ClimateWish {
         let mode = self.mode.as_deref().map(|mode| known_mode(device, mode)).transpose()?;
         let unit = device.temperature_unit();
         let now = |property| device.values.number(property);
-        let (one_now, low_now, high_now) =
-            (now(Property::TargetTemperature), now(Property::TargetLow), now(Property::TargetHigh));
+        let (low_now, high_now) = (now(Property::TargetLow), now(Property::TargetHigh));
         let given = |degrees: Option<Degrees>| {
             degrees.map(|degrees| self.set_point(device, degrees)).transpose()
         };
@@ -106,12 +105,9 @@ impl ClimateWish {
                 // Less than a step would round to no change at all.
                 let by = if by == 0.0 { by } else { by.abs().max(step_of(device)).copysign(by) };
                 let moved = |from: f64| checked(device, from + by);
-                // Some keep both, and follow the range only in this mode.
-                let keeps_range = mode.as_deref().unwrap_or(&device.state) == "heat_cool"
-                    && low_now.and(high_now).is_some();
-                match (one_now.filter(|_| !keeps_range), low_now, high_now) {
-                    (Some(one), ..) => SetPoint::One(moved(one)?),
-                    (_, Some(low), Some(high)) => {
+                match SetPoint::in_force(mode.as_deref().unwrap_or(&device.state), now) {
+                    Some(SetPoint::One(one)) => SetPoint::One(moved(one)?),
+                    Some(SetPoint::Range { low, high }) => {
                         SetPoint::Range { low: moved(low)?, high: moved(high)? }
                     }
                     _ => {

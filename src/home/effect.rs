@@ -1,9 +1,11 @@
 //! What each command looks like once it has worked.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::time::Duration;
 
+use super::house::House;
 use crate::model::{
-    Abilities, ArmMode, Command, Device, Kind, Levels, Property, SetPoint, Step, Unit,
+    Abilities, ArmMode, Command, Device, DeviceId, Kind, Levels, Property, SetPoint, Step, Unit,
 };
 
 /// In order of precedence: a group is as far along as its least member.
@@ -31,6 +33,12 @@ pub fn shows(command: &Command, before: &Device, now: &Device) -> bool {
     Change { before, now }.shows(command)
 }
 
+/// The hub does not pass this on from a switch to what is made from it.
+pub(super) fn is_assumed(house: &House, device: &Device) -> bool {
+    let mut members = device.members().iter().filter_map(|it| house.device(&it.id));
+    device.assumed_state || device.is_wrapper() && members.any(|it| it.assumed_state)
+}
+
 pub(super) fn is_jammed(device: &Device) -> bool {
     device.kind() == Kind::Lock && &*device.state == "jammed"
 }
@@ -43,7 +51,7 @@ pub(super) fn remark(step: &Step, device: &Device) -> Option<String> {
     let is_routine = matches!(device.kind(), Kind::Scene | Kind::Script);
     let contents = device.contents.as_ref().filter(|_| is_routine)?;
     let all_seen = !contents.opaque
-        && !contents.sets_levels
+        && !contents.does_more
         && contents.unlisted.is_empty()
         && contents.members.iter().all(|member| contents.expected_of(&member.id).is_some());
     (!all_seen).then(|| "It ran, and none of its devices shows a fault. Whether each one followed cannot be checked.".to_owned())
@@ -59,8 +67,25 @@ pub(super) fn of_step(step: &Step, before: &Device, now: &Device) -> Progress {
     }
 }
 
-/// What a member should show after this command to its holder, if that is known.
-pub(super) fn wanted_of(member: &Device, holder: &Device, command: &Command) -> Option<Command> {
+/// What each device that `root` holds should show after this command, where that is known. Of two
+/// ways to a device, the later step counts.
+pub(super) fn wanted_within(
+    house: &House,
+    root: &Device,
+    command: &Command,
+) -> HashMap<DeviceId, Option<Command>> {
+    let (mut all, mut stack) = (HashMap::new(), vec![(root, Some(command.clone()))]);
+    while let Some((holder, command)) = stack.pop() {
+        let Entry::Vacant(place) = all.entry(holder.id.clone()) else { continue };
+        for member in holder.members().iter().filter_map(|it| house.device(&it.id)) {
+            stack.push((member, command.as_ref().and_then(|it| wanted_of(member, holder, it))));
+        }
+        place.insert(command);
+    }
+    all
+}
+
+fn wanted_of(member: &Device, holder: &Device, command: &Command) -> Option<Command> {
     let able = |ability| member.can(ability);
     match (holder.kind(), command) {
         (Kind::Scene | Kind::Script, Command::On(_)) => {
@@ -82,6 +107,7 @@ pub(super) fn wanted_of(member: &Device, holder: &Device, command: &Command) -> 
 
 /// Where nothing is known to be wanted of a member, it is enough that it is in no trouble.
 pub(super) fn of_member(
+    house: &House,
     name: &str,
     wanted: Option<Command>,
     before: Option<&Device>,
@@ -93,7 +119,7 @@ pub(super) fn of_member(
     let before = before.unwrap_or(now);
     match (trouble(name, before, now), wanted) {
         (Some(progress), _) => progress,
-        (_, Some(_)) if now.assumed_state => {
+        (_, Some(_)) if is_assumed(house, now) => {
             Progress::Unsure(format!("{name} does not report its state."))
         }
         (_, Some(wanted)) if !(Change { before, now }).shows(&wanted) => Progress::Waiting,

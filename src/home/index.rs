@@ -16,7 +16,7 @@ pub(super) struct Index {
     pub words: Words,
     pub areas: Postings,
     pub floors: Postings,
-    /// By a switch's id: the locks, covers and the like that are made from it.
+    /// By a switch's id: the locks, covers and the like that are made from it, and its groups.
     pub wrappers: Postings,
 }
 
@@ -40,7 +40,7 @@ impl Index {
 
     fn for_each_key(&mut self, device: &Device, mut visit: impl FnMut(&mut Postings, &str)) {
         device.names().for_each(|name| visit(&mut self.names, &text::fold(name)));
-        if !matches!(device.kind(), Kind::Switch | Kind::Scene | Kind::Script | Kind::ReadOnly) {
+        if !matches!(device.kind(), Kind::Scene | Kind::Script | Kind::ReadOnly) {
             let switches =
                 device.members().iter().filter(|member| Kind::of(&member.id) == Kind::Switch);
             switches.for_each(|switch| visit(&mut self.wrappers, &switch.id));

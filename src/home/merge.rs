@@ -277,7 +277,7 @@ mod tests {
 
     fn device(id: &str, unique: &str, members: &[&str]) -> Device {
         let members: Vec<_> =
-            members.iter().map(|&id| Member { id: id.into(), secured: false }).collect();
+            members.iter().map(|&id| Member { id: id.into(), secures: None }).collect();
         Device {
             id: id.into(),
             exposed: true,

@@ -80,7 +80,7 @@ impl Home {
         if is_script && doubt.is_none() {
             started = Instant::now();
         }
-        if before.device.assumed_state {
+        if effect::is_assumed(&self.mirror.house.read(), &before.device) {
             let note = format!(
                 "Sent, but {} does not report its state, so the effect cannot be seen.",
                 step.name
@@ -151,6 +151,7 @@ impl Before {
             progress = Progress::Waiting;
         }
         if progress == Progress::Reached {
+            let mut wanted = effect::wanted_within(house, &self.device, &step.command);
             let members = self.members.iter().map(|(id, before)| {
                 let member = house.device(id);
                 let name = member
@@ -158,9 +159,8 @@ impl Before {
                     .map(|member| text::one_line(&member.name));
                 let name = name.unwrap_or_else(|| format!("A device in {}", step.name));
                 let member = member.map(|member| &**member);
-                let wanted = member
-                    .and_then(|member| effect::wanted_of(member, &self.device, &step.command));
-                effect::of_member(&name, wanted, before.as_deref(), member)
+                let wanted = wanted.remove(id).flatten();
+                effect::of_member(house, &name, wanted, before.as_deref(), member)
             });
             progress = members.min().unwrap_or(progress);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::names::{Certainty, Purpose};
+use super::names::{self, Certainty, Purpose};
 use super::wish::unsupported;
 use super::{Home, SwitchWish, Target, Verb, View, Wish};
 use crate::access::{Allowed, Scope};
@@ -89,7 +89,7 @@ impl View<'_> {
         let found = self.resolve_some(target, Purpose::Write(wish))?;
         let mut chosen = choose(found.devices, target, wish)?;
         if found.are_all_meant && !target.lists_names() {
-            self.drop_groups_that_stray(&mut chosen);
+            self.drop_groups_that_stray(&mut chosen, target);
         }
         let mut chosen: Vec<_> = chosen.into_iter().map(with_members).collect();
         chosen.sort_by_key(|(_, reach)| std::cmp::Reverse(reach.len()));
@@ -147,15 +147,20 @@ impl View<'_> {
     }
 
     /// A room's group can hold a lamp next door. It is needed only for members that were not found.
-    fn drop_groups_that_stray(&self, chosen: &mut Vec<&Device>) {
+    fn drop_groups_that_stray(&self, chosen: &mut Vec<&Device>, target: &Target) {
+        if chosen.iter().all(|it| it.members().is_empty()) {
+            return;
+        }
+        let is_outside = names::outside_of(self, target);
         let ids: HashSet<_> = chosen.iter().map(|it| &it.id).collect();
         let areas: HashSet<_> = chosen.iter().map(|it| it.area_name()).collect();
         let is_group = |it: &Device| it.members().iter().any(|one| Kind::of(&one.id) == it.kind());
         chosen.retain(|group| {
             let held = self.house.held_by(group).into_iter().filter_map(|(_, device)| device);
-            let (here, elsewhere): (Vec<_>, Vec<_>) = held
-                .filter(|it| it.kind() == group.kind() && !is_group(it))
-                .partition(|it| it.area.is_none() || areas.contains(&it.area_name()));
+            let (here, elsewhere): (Vec<_>, Vec<_>) =
+                held.filter(|it| it.kind() == group.kind() && !is_group(it)).partition(|it| {
+                    it.area.is_none() || areas.contains(&it.area_name()) || !is_outside(it)
+                });
             elsewhere.is_empty() || here.is_empty() || here.iter().any(|it| !ids.contains(&it.id))
         });
     }

@@ -85,8 +85,12 @@ impl House {
         let is_routine = |device: &Device| matches!(device.kind(), Kind::Scene | Kind::Script);
         let held = self.held_by(root).into_iter().map(|(_, device)| device).chain([Some(root)]);
         let (mut leaves, mut is_whole) = (Vec::new(), true);
+        let wrappers = held.clone().flatten().filter(|it| it.is_wrapper());
+        let wrapped: HashSet<_> = wrappers.flat_map(|it| it.members()).map(|it| &it.id).collect();
         for device in held {
             match device {
+                Some(device) if wrapped.contains(&device.id) => {}
+                Some(device) if device.is_wrapper() => leaves.push(&**device),
                 Some(device) if device.kind() == Kind::Script => is_whole = false,
                 Some(device) if is_routine(device) || !device.members().is_empty() => {
                     is_whole &= device

@@ -91,11 +91,7 @@ pub(super) fn commands(device: &Device, was: &Setting, now: &Setting) -> Option<
 
 fn thermostat(device: &Device, was: &Setting, now: &Setting) -> Option<Vec<Command>> {
     let set_point = |setting: &Setting| {
-        let number = |property| setting.get(property)?.as_f64();
-        let range = number(Property::TargetLow).zip(number(Property::TargetHigh));
-        number(Property::TargetTemperature)
-            .map(SetPoint::One)
-            .or(range.map(|(low, high)| SetPoint::Range { low, high }))
+        SetPoint::in_force(&setting.state, |property| setting.get(property)?.as_f64())
     };
     let mode = Some(was.state.clone()).filter(|mode| *mode != now.state);
     let modes = device.limits.as_ref().map_or(&[][..], |limits| &limits.modes);

@@ -327,7 +327,7 @@ fn white(color: &str) -> Option<f64> {
         "cool" | "cool white" | "cold white" | "daylight" => Some(6000.0),
         other => {
             let kelvin = other.trim_end_matches("kelvin").trim_end_matches(['k', ' ']).parse().ok();
-            kelvin.filter(|it| (1000.0..=12000.0).contains(it))
+            kelvin.filter(|it| (1000.0..=12000.0).contains(it) && !other.starts_with('0'))
         }
     }
 }

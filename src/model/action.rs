@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caveat, DeviceId, Edit, Errand, Kind, Realm, Realms, Receipt, Shelf, Undoing, Unit};
+use super::{
+    Caveat, DeviceId, Edit, Errand, Kind, Property, Realm, Realms, Receipt, Shelf, Undoing, Unit,
+};
 
 /// All that one yes covers. Its parts run in their order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -258,6 +260,12 @@ pub enum Command {
     },
 }
 
+impl Command {
+    pub fn secures(&self) -> bool {
+        matches!(self, Self::Lock | Self::Close | Self::Position(0) | Self::Arm(_))
+    }
+}
+
 /// Levels that go with turning on. Brightness and speed are in percent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Levels {
@@ -280,4 +288,14 @@ pub enum ArmMode {
 pub enum SetPoint {
     One(f64),
     Range { low: f64, high: f64 },
+}
+
+impl SetPoint {
+    /// Some thermostats keep both, and follow the range only in `heat_cool`.
+    pub fn in_force(mode: &str, value: impl Fn(Property) -> Option<f64>) -> Option<Self> {
+        let one = value(Property::TargetTemperature).map(Self::One);
+        let range = value(Property::TargetLow).zip(value(Property::TargetHigh));
+        let range = range.map(|(low, high)| Self::Range { low, high });
+        if mode == "heat_cool" { range.or(one) } else { one.or(range) }
+    }
 }

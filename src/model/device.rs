@@ -83,6 +83,12 @@ impl Device {
         self.contents.as_ref().map_or(&[], |contents| &contents.members)
     }
 
+    /// Whether it is a lock, light or the like that is made from a switch, its only member.
+    pub fn is_wrapper(&self) -> bool {
+        !matches!(self.kind(), Kind::Switch | Kind::Scene | Kind::Script | Kind::ReadOnly)
+            && matches!(self.members(), [only] if Kind::of(&only.id) == Kind::Switch)
+    }
+
     /// Whether Home Assistant would expose such a device to Assist unasked.
     pub fn is_exposed_by_default(&self) -> bool {
         let class = self.class.as_deref().unwrap_or_default();
@@ -313,8 +319,8 @@ pub struct Contents {
     pub opaque: bool,
     /// What it is sure to leave its members with, as far as that is known.
     pub expects: Vec<(DeviceId, Command)>,
-    /// It also sets a brightness, a colour or the like, which `expects` leaves out.
-    pub sets_levels: bool,
+    /// `expects` leaves out a part of its effect: a brightness, say, or the start of a pulse.
+    pub does_more: bool,
     /// A digest of its definition, if there is more to that than its members.
     pub definition: Option<[u8; 32]>,
 }
@@ -332,6 +338,6 @@ impl Contents {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
     pub id: DeviceId,
-    /// It is known to be locked, closed or armed, and nothing else.
-    pub secured: bool,
+    /// How it is locked, closed or armed, if it is known that nothing else is done to it.
+    pub secures: Option<Command>,
 }

@@ -90,7 +90,7 @@ impl Entity {
         let steps: Vec<_> = steps.collect::<Result<_, String>>()?;
         let members = steps.iter().map(|(id, command)| Member {
             id: id.clone(),
-            secured: matches!(command, Command::Lock | Command::Close),
+            secures: matches!(command, Command::Lock | Command::Close).then(|| command.clone()),
         });
         let contents = Contents {
             members: members.collect(),

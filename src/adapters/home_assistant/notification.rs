@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::services::ServiceCall;
 use crate::crypto;
-use crate::model::{Realm, Realms, Receipt, Status, text};
+use crate::model::{Realm, Realms, Receipt, Status, StepResult, text};
 
 /// In characters: about what a phone shows of a notification beside its buttons.
 const FITS: usize = 180;
@@ -120,7 +120,8 @@ pub fn status_words(realms: Realms, receipt: &Receipt) -> String {
     if realms.contains(Realm::Work) {
         return format!("{status}: a work request.");
     }
-    let mut notes = receipt.all_results().filter(|result| result.status != Status::Done);
+    let tells_why = |it: &&StepResult| it.status != Status::Done || receipt.status == Status::Done;
+    let mut notes = receipt.all_results().filter(tells_why);
     let note = notes.find_map(|result| result.note.as_deref()).unwrap_or_default();
     let preview = text::shortened(&receipt.headline(), FITS);
     let tally = if receipt.status == Status::Done { String::new() } else { receipt.tally() };

@@ -269,7 +269,7 @@ impl Replica {
         device.identity = claims::identity(&device.id, entry).map(Box::new);
         device.exposed |= entry.options.conversation.should_expose;
         if let Some(wrapped) = &entry.options.switch_as_x {
-            let member = Member { id: wrapped.entity_id.clone(), secured: false };
+            let member = Member { id: wrapped.entity_id.clone(), secures: None };
             device.contents.get_or_insert_default().members.push(member);
         }
     }

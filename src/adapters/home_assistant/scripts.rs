@@ -7,11 +7,14 @@ use crate::crypto;
 use crate::model::{ArmMode, Command, Contents, DeviceId, Kind, Levels, Member};
 
 /// Steps that act on nothing.
-const INERT: [&str; 7] = [
+const INERT: [&str; 10] = [
     "delay",
     "wait_template",
     "wait_for_trigger",
     "condition",
+    "and",
+    "or",
+    "not",
     "variables",
     "stop",
     "set_conversation_response",
@@ -53,11 +56,19 @@ impl Walk<'_> {
         let first_new = self.found.members.len();
         if let Some(action) = step.get("action").or_else(|| step.get("service")) {
             let action = action.as_str().unwrap_or_default();
+            let first_unlisted = self.found.unlisted.len();
             self.action(action, step);
+            // It may also reach devices that earlier steps named.
+            if let Some(&kind) = self.found.unlisted.get(first_unlisted) {
+                let command = command_of(action);
+                self.found
+                    .expects
+                    .retain(|(id, it)| Kind::of(id) != kind || command.as_ref() == Some(it));
+            }
             let runs = self.certain && !step.contains_key("enabled");
             self.expect(first_new, command_of(action).filter(|_| runs));
         } else if let Some(scene) = step.get("scene") {
-            self.targets(scene, false);
+            self.found.opaque |= !self.listed(scene, None);
             self.expect(first_new, None);
         } else if nested.peek().is_some() {
             let certain = std::mem::replace(&mut self.certain, false);
@@ -74,10 +85,11 @@ impl Walk<'_> {
 
     /// Notes what a step wants of the members that it added. It overrides what earlier steps wanted.
     fn expect(&mut self, first_new: usize, command: Option<Command>) {
-        let Contents { members, expects, unlisted, .. } = &mut self.found;
-        expects.retain(|(id, _)| !unlisted.contains(&Kind::of(id)));
+        let Contents { members, expects, does_more, .. } = &mut self.found;
         for Member { id, .. } in members.iter().skip(first_new) {
             let holds_others = matches!(Kind::of(id), Kind::Scene | Kind::Script);
+            *does_more |=
+                expects.iter().any(|(other, it)| other == id && command.as_ref() != Some(it));
             expects.retain(|(other, _)| other != id && !holds_others);
             expects.extend(
                 command.clone().filter(|_| !holds_others).map(|command| (id.clone(), command)),
@@ -99,7 +111,7 @@ impl Walk<'_> {
             }
             Kind::Script if !switches => {
                 match (self.script_with_action)(service) {
-                    Some(id) => self.found.members.push(Member { id, secured: false }),
+                    Some(id) => self.found.members.push(Member { id, secures: None }),
                     None => self.found.opaque = true,
                 }
                 return;
@@ -113,8 +125,10 @@ impl Walk<'_> {
             }
             _ => {}
         }
-        let secured = matches!(action, "lock.lock" | "cover.close_cover" | "valve.close_valve")
-            || service.starts_with("alarm_arm_");
+        let secures = match service {
+            "alarm_arm_vacation" => Some(Command::Arm(ArmMode::Away)),
+            _ => command_of(action).filter(Command::secures),
+        };
         let mut unlisted = false;
         let parts = ["target", "data", "data_template"].into_iter().filter_map(|key| step.get(key));
         for part in parts.map(Value::as_object).chain([Some(step)]) {
@@ -126,16 +140,16 @@ impl Walk<'_> {
                 .iter()
                 .any(|key| part.contains_key(*key));
             if let Some(ids) = part.get("entity_id") {
-                unlisted |= !self.listed(ids, secured);
+                unlisted |= !self.listed(ids, secures.as_ref());
             }
         }
         let is_level = |key: &String| !matches!(key.as_str(), "entity_id" | "transition");
         let mut data = ["data", "data_template"].into_iter().filter_map(|key| step.get(key));
-        self.found.sets_levels |= service == "turn_on"
+        self.found.does_more |= service == "turn_on"
             && data.any(|it| it.as_object().is_none_or(|it| it.keys().any(is_level)));
         match kind {
             _ if !unlisted => {}
-            _ if secured => self.found.unlisted.push(kind),
+            _ if secures.is_some() => self.found.unlisted.push(kind),
             Kind::Lock
             | Kind::Alarm
             | Kind::Cover
@@ -147,18 +161,17 @@ impl Walk<'_> {
         }
     }
 
-    fn targets(&mut self, ids: &Value, secured: bool) {
-        self.found.opaque |= !self.listed(ids, secured);
-    }
-
     /// Notes the ids, and returns whether they were all plain ids of devices that take commands.
-    fn listed(&mut self, ids: &Value, secured: bool) -> bool {
+    fn listed(&mut self, ids: &Value, secures: Option<&Command>) -> bool {
         match ids {
-            Value::Array(ids) => ids.iter().fold(true, |all, id| self.listed(id, secured) & all),
+            Value::Array(ids) => ids.iter().fold(true, |all, id| self.listed(id, secures) & all),
             Value::String(ids) if !ids.contains('{') => ids.split(',').fold(true, |all, id| {
                 let id = id.trim().to_lowercase();
-                let plain = id.contains('.') && Kind::of(&id) != Kind::ReadOnly;
-                self.found.members.extend(plain.then(|| Member { id: id.into(), secured }));
+                let plain =
+                    id.starts_with("group.") || id.contains('.') && Kind::of(&id) != Kind::ReadOnly;
+                self.found
+                    .members
+                    .extend(plain.then(|| Member { id: id.into(), secures: secures.cloned() }));
                 all & plain
             }),
             _ => false,
@@ -208,7 +221,7 @@ mod tests {
             ]}}]}], "default": [{"scene": "scene.d"}, {"action": "script.other"}]},
         ]));
         let members: Vec<_> =
-            found.members.iter().map(|member| (&*member.id, member.secured)).collect();
+            found.members.iter().map(|member| (&*member.id, member.secures.is_some())).collect();
         let expected = [
             ("lock.c", true),
             ("lock.a", false),
@@ -227,7 +240,7 @@ mod tests {
             json!({"action": "lock.unlock", "target": "{{ it }}"}),
             json!({"action": "lock.unlock", "target": {"entity_id": "all"}}),
             json!({"action": "cover.open_cover", "target": {"area_id": "garage"}}),
-            json!({"action": "homeassistant.toggle", "target": {"entity_id": "group.doors"}}),
+            json!({"action": "homeassistant.toggle", "target": {"entity_id": "automation.doors"}}),
             json!({"action": "scene.apply", "data": {"entities": {"lock.a": "unlocked"}}}),
             json!({"action": "button.press", "entity_id": "button.gate"}),
             json!({"action": "mqtt.publish"}),
@@ -253,6 +266,21 @@ mod tests {
             call("lock.lock", "lock.d"),
         ]));
         assert_eq!(found.expects, [("light.a".into(), Command::Off)]);
+    }
+
+    #[test]
+    fn an_area_overrides_only_what_it_contradicts() {
+        let hall = |action| json!({"action": action, "target": {"area_id": "hall"}});
+        let named = json!({"action": "lock.lock", "entity_id": "lock.a"});
+        let lamp = json!({"action": "light.turn_on", "entity_id": "light.a"});
+        let found = read(json!([
+            hall("lock.lock"),
+            named,
+            lamp,
+            hall("lock.lock"),
+            hall("light.turn_off")
+        ]));
+        assert_eq!(found.expects, [("lock.a".into(), Command::Lock)]);
     }
 
     #[test]

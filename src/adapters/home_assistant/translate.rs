@@ -204,7 +204,7 @@ fn contents(id: &str, attributes: &Reader) -> Option<Contents> {
         (Kind::ReadOnly, _) if !id.starts_with("group.") => None,
         (Kind::Scene, None) => Some(Contents::opaque()),
         (_, ids) => ids.map(|ids| Contents {
-            members: ids.into_iter().map(|id| Member { id, secured: false }).collect(),
+            members: ids.into_iter().map(|id| Member { id, secures: None }).collect(),
             ..Contents::default()
         }),
     }

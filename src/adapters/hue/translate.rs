@@ -160,7 +160,7 @@ impl<'a> House<'a> {
 }
 
 fn contents(lights: Option<Vec<Uuid>>) -> Box<Contents> {
-    let member = |id| Member { id: device_id("light", id), secured: false };
+    let member = |id| Member { id: device_id("light", id), secures: None };
     Box::new(match lights.filter(|lights| lights.len() <= MAX_MEMBERS) {
         Some(lights) => {
             Contents { members: lights.into_iter().map(member).collect(), ..Contents::default() }

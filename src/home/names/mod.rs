@@ -16,5 +16,5 @@ mod types;
 pub(super) mod words;
 
 pub use phrase::is_said_by;
-pub use request::{Certainty, Found};
+pub use request::{Certainty, Found, outside_of};
 pub(super) use request::{Purpose, resolve, says_here};

@@ -361,6 +361,13 @@ impl<'a> Request<'a> {
     }
 }
 
+/// Tells whether a device is outside a place that the target names.
+pub fn outside_of<'a>(view: &'a View<'a>, target: &Target) -> impl Fn(&Device) -> bool + use<'a> {
+    let parts = [&target.name, &target.area, &target.floor].into_iter().flatten();
+    let places: Vec<_> = parts.flat_map(|typed| Search::new(view, typed).mentions()).collect();
+    move |device| places.iter().any(|place| !place.holds(device))
+}
+
 /// Whether the words say "here" or "this room".
 pub fn says_here(typed: &str) -> bool {
     Phrase::of(typed).here() != 0

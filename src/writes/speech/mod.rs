@@ -75,7 +75,7 @@ impl Language {
     /// What was observed. A write that never ran has no results. Only the reply to an answer may
     /// leave out the names: at any other time, "Done." could be heard as being about another write.
     pub fn outcome(&self, writes: &[(&Action, Receipt)], is_reply: bool) -> Option<String> {
-        let mut devices: Vec<(Option<Status>, &str)> = Vec::new();
+        let (mut devices, mut unchecked) = (Vec::<(Option<Status>, &str)>::new(), Vec::new());
         for (action, receipt) in writes {
             for (place, part) in action.parts.iter().enumerate() {
                 let results = receipt.results_of(place);
@@ -83,6 +83,12 @@ impl Language {
                 devices.extend(
                     each_device(part).map(|step| (status(step).map(|it| it.status), &*step.name)),
                 );
+                let is_unchecked = |step: &&Step| {
+                    Kind::of(&step.device) == Kind::Script
+                        && status(step)
+                            .is_some_and(|it| it.status == Status::Done && it.note.is_some())
+                };
+                unchecked.extend(each_device(part).filter(is_unchecked).map(|step| &*step.name));
                 devices.extend(part.left_out().iter().map(|name| (None, name.as_str())));
                 let name = self.part_name(part).filter(|_| !matches!(part, Part::Ran(_)));
                 devices.extend(name.map(|name| (results.first().map(|it| it.status), name)));
@@ -91,7 +97,7 @@ impl Language {
         let all = |wanted| is_reply && devices.iter().all(|(status, _)| *status == wanted);
         if all(None) {
             return self.say("not_done", &[]);
-        } else if all(Some(Status::Done)) {
+        } else if all(Some(Status::Done)) && unchecked.is_empty() {
             return self.say("done", &[]);
         }
         let groups = [
@@ -104,7 +110,7 @@ impl Language {
             let group = devices.iter().filter(|(status, _)| *status == wanted);
             self.about(key, &group.map(|(_, name)| *name).collect::<Vec<_>>())
         });
-        Some(sentences.collect::<Vec<_>>().join(" "))
+        Some(Vec::from_iter(sentences.chain(self.about("unchecked", &unchecked))).join(" "))
     }
 
     /// Says where these must be approved, since it cannot be here.

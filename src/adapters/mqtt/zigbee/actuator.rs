@@ -46,7 +46,7 @@ impl Actuator {
     }
 
     pub fn as_member(&self) -> Member {
-        Member { id: self.id.clone(), secured: false }
+        Member { id: self.id.clone(), secures: None }
     }
 
     pub fn feature(&self, name: &str) -> Option<&Expose> {
