@@ -19,6 +19,7 @@ pub use book::{Book, Call, PartCall, Placed, Presented, changed_since_preview};
 pub use notice::Notice;
 pub use people::{Approvers, Person};
 pub use proposal::{Outcome, Proposal, Stage};
+pub use repeats::REMEMBERED;
 pub use standing::{MAX_USES_PER_HOUR, StandingYeses};
 pub use token::Token;
 

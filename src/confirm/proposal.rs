@@ -203,6 +203,7 @@ impl Proposal {
             began: stage.has_run().then(|| self.began.get_or_init(Timestamp::now).as_millisecond()),
             sight: self.sight.clone(),
             is_undo: self.action.undoing().is_some(),
+            is_redo: self.action.undoing().is_some_and(|it| it.is_redo),
             is_undone: false,
         }
     }

@@ -10,7 +10,7 @@ use crate::crypto::{self, Digest};
 use crate::model::{Action, Errand, Part, Ran, Reach, Receipt, Shelf, Status, StepResult};
 use crate::store::{StoreError, Trace, Tx, WriteRow};
 
-pub(super) const REMEMBERED: Duration = Duration::from_secs(15 * 60);
+pub const REMEMBERED: Duration = Duration::from_secs(15 * 60);
 
 /// Equal for two errands that do the same.
 pub(super) fn sameness(errand: &Errand) -> Digest {

@@ -7,6 +7,7 @@ mod edit;
 mod wording;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
@@ -31,6 +32,7 @@ pub struct Memories {
     mirror: Arc<Mirror>,
     /// Changed only inside a store job, so it always matches what is stored.
     all: Arc<RwLock<Vec<Memory>>>,
+    changed_at: RwLock<Option<Instant>>,
 }
 
 impl Memories {
@@ -51,7 +53,7 @@ impl Memories {
             };
             known.read().iter().filter_map(nickname).collect()
         }));
-        Ok(Arc::new(Self { store, audit, mirror, all }))
+        Ok(Arc::new(Self { store, audit, mirror, all, changed_at: RwLock::default() }))
     }
 
     /// All that this agent may know of, oldest first.
@@ -69,6 +71,10 @@ impl Memories {
             }
         });
         own
+    }
+
+    pub fn changed_within(&self, time: Duration) -> bool {
+        self.changed_at.read().is_some_and(|at| at.elapsed() < time)
     }
 
     /// All in this person's realms, each with the id that `delete` takes.
@@ -102,6 +108,7 @@ impl Memories {
         added: Option<Memory>,
         entry: Option<Entry>,
     ) -> Result<(), Refusal> {
+        *self.changed_at.write() = Some(Instant::now());
         let (all, audit) = (self.all.clone(), self.audit.clone());
         let job = move |db: &mut Db| {
             let mut next = all.read().clone();

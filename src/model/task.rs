@@ -17,6 +17,8 @@ pub struct Task {
     pub done: bool,
     /// False also where the source does not say.
     pub repeats: bool,
+    /// Marked private or confidential.
+    pub private: bool,
     pub link: Option<String>,
 }
 

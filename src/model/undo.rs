@@ -16,6 +16,8 @@ pub struct Undoing {
     /// For each part of the undo, the place of the errand that it reverses. Devices have none.
     pub reverses: Vec<Option<usize>>,
     pub caveats: Vec<Caveat>,
+    /// It takes back an undo, and so is itself the next write to undo.
+    pub is_redo: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -41,6 +41,8 @@ pub struct Traces {
     #[serde(skip_serializing_if = "Sight::is_usual")]
     pub sight: Sight,
     pub is_undo: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_redo: bool,
     pub is_undone: bool,
 }
 

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::{Arguments, Kind, RECEIPT_WAIT, Reply, Tool, Tools, changes, compact, within_patience};
 use crate::access::{Allowed, Scope};
-use crate::confirm::{Call, PartCall, Token};
+use crate::confirm::{Call, PartCall, REMEMBERED, Token};
 use crate::crypto;
-use crate::model::{Action, Refusal};
+use crate::model::{Action, Change, Errand, Ran, Reach, Refusal, Shelf, Status, text};
 
 impl Tools {
     /// Redeems the token that came with the call, or else proposes what the call asks for.
@@ -56,14 +56,42 @@ impl Tools {
                     true => None,
                     false => self.writes.book.already_ran(scope, call.digest).await?,
                 };
+                let may_differ = earlier.as_ref().is_some_and(|ran| self.may_mean_another(ran));
+                let title = earlier.as_ref().and_then(task_title).map(str::to_owned);
+                let fresh = || wanted(self.desk(scope), arguments);
                 match earlier.and_then(|ran| scope.allow_ran(ran)) {
+                    // If it comes to the same after all, the book knows it for a repeat.
+                    Some(ran) if may_differ => Ok(match fresh().await {
+                        Ok(errand) if is_titled(&errand, title) => Allowed::errand(errand),
+                        _ => ran,
+                    }),
                     Some(ran) => Ok(ran),
-                    None => wanted(self.desk(scope), arguments).await.map(Allowed::errand),
+                    None => fresh().await.map(Allowed::errand),
                 }
             }
             Kind::Edit(wanted) => wanted(self, scope, arguments).await,
             _ => Err(Refusal::invalid(format!("{} proposes nothing.", tool.name))),
         }
+    }
+
+    /// The same words can now mean a corrected contact, or the milk that is on the list again.
+    fn may_mean_another(&self, ran: &Ran) -> bool {
+        ran.receipt.status == Status::Done
+            && (task_title(ran).is_some() || self.memories.changed_within(REMEMBERED))
+    }
+}
+
+fn task_title(ran: &Ran) -> Option<&str> {
+    let result = ran.receipt.results.first();
+    let result = result.filter(|_| matches!(ran.reach, Reach::Shelf(Shelf::Tasks, _)))?;
+    result.observed.as_ref()?.values.get("title")?.as_str()
+}
+
+/// Where ticked-off tasks are dropped, a second "milk" would otherwise find the oat milk.
+fn is_titled(errand: &Errand, title: Option<String>) -> bool {
+    match (&errand.change, title) {
+        (Change::Task(change), Some(title)) => text::fold(&change.task.title) == text::fold(&title),
+        _ => true,
     }
 }
 

@@ -98,6 +98,7 @@ impl Writes {
             reaches: traces.reaches.clone(),
             reverses,
             caveats,
+            is_redo: traces.is_undo && !traces.is_redo,
         };
         scope.allow_together(parts, Origin::Undo(undoing.into())).ok_or_else(out_of_scope)
     }
@@ -109,7 +110,9 @@ impl Writes {
         id: Option<&str>,
     ) -> Result<((WriteRow, Timestamp), Option<Receipt>), Refusal> {
         let is_open = |row: &WriteRow| {
-            !row.traces.is_undo && !row.traces.is_undone && may_have_acted(&row.receipt)
+            (!row.traces.is_undo || row.traces.is_redo)
+                && !row.traces.is_undone
+                && may_have_acted(&row.receipt)
         };
         let is_it = |row: &WriteRow| {
             id.map_or_else(|| is_open(row), |id| row.receipt.confirmation_id == id)

@@ -84,11 +84,13 @@ def test_a_contact_is_found_by_any_part_and_the_words_stay_here(home: Home) -> N
     )
     home.contact("Zed Parker\u202e", "Club")
     home.contact("王小明", "Club.Board")
+    home.people.add(names=[{"displayName": "Tom"}], organizations=[{"name": "Old Co"}, {"name": "Smile Dental"}])
 
     (found,) = home.search("contacts", "zoe oneill")
     assert found == {"id": found["id"], "account": "ours", **ZOE}
     for text in ("NEILL", "zoe@vet.example", "06-12345678", "0031612345678", "leeds vet"):
         assert home.names("contacts", text) == [ZOE["name"]]
+    assert home.names("contacts", "smile") == ["Tom"] * home.is_google
     assert home.names("contacts", "park") == ["Zed Parker", ZOE["name"]]
     assert (home.names("contacts", "小明"), home.names("contacts", "zoe' or 1 eq 1")) == (["王小明"], [])
     assert "zoe" not in str([request.queries for request in home.cloud.requests]).lower()

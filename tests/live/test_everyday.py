@@ -59,6 +59,22 @@ def test_a_change_of_mind_about_an_event_is_no_repeat(gate: Gate) -> None:
     assert starts(gate) == [CHESS["start"]]
 
 
+def test_a_mail_to_a_corrected_contact_is_no_repeat(gate: Gate) -> None:
+    mail: Json = {"to": "Mum", "subject": "Late", "body": "Ten minutes."}
+    for address in ("old@example.org", "new@example.org"):
+        gate.write("remember", name="Mum", value=address)
+        assert gate.write("send_email", **mail)["targets"] == [address]
+        assert gate.agent().call("send_email", **mail)["repeated"]
+
+
+def test_what_was_redone_is_the_next_to_undo(gate: Gate) -> None:
+    gate.write("toggle_device", name="Kitchen Lights", brightness=10)
+    lamp = gate.write("toggle_device", name="Floor Lamp", state="toggle")["targets"]
+    gate.write("undo_action", confirmation_id=gate.write("undo_action")["confirmation_id"])
+    assert gate.write("undo_action")["targets"] == lamp
+    assert "Kitchen Lights" in preview(gate, "undo_action")
+
+
 def test_a_series_that_was_deleted_can_be_added_again(gate: Gate) -> None:
     series: Json = CHESS | {"recurrence": "FREQ=WEEKLY;COUNT=2"}
     gate.write("create_event", **series)

@@ -117,6 +117,18 @@ def test_a_task_is_ticked_off_by_its_title(home: Home) -> None:
     assert "It is on that list already." in agent.propose("add_task", **ERRANDS, title="oat milk")["preview"]
 
 
+def test_a_title_that_is_on_the_list_again_is_no_repeat(home: Home) -> None:
+    for _ in range(2):
+        home.stored.fill("Egg")
+        home.done("complete_task", title="Egg")
+        assert home.titles() == []
+        assert home.gate.agent("both").call("complete_task", title="Egg")["repeated"]
+
+    steps = [{"tool": "add_task", **ERRANDS, "title": "Bins", "due": f"2030-04-0{day}"} for day in (1, 8)]
+    assert home.gate.write("run_actions", home.gate.agent("both"), actions=steps)["status"] == "done"
+    assert home.titles() == ["Bins", "Bins"]
+
+
 def test_what_changed_since_the_preview_is_not_written(home: Home) -> None:
     home.stored.fill("Call the bank")
     agent = home.gate.agent("both")

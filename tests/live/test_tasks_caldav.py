@@ -49,6 +49,26 @@ def test_ticking_off_keeps_all_else(home: Home) -> None:
     assert not any(line.startswith(("COMPLETED", "PERCENT")) for line in lines())
 
 
+@pytest.mark.parametrize("edit", ["DESCRIPTION:Ask for Jo", "DUE;VALUE=DATE:20300325"])
+def test_undo_leaves_a_task_that_someone_has_written_in(home: Home, edit: str) -> None:
+    gate, stored = home
+    gate.write("add_task", title="Call plumber")
+    uid = str(stored.todos()[0]["UID"])
+    stored.collection.put(uid, vtodo(uid, "Call plumber", edit))
+    assert "changed since it was added" in gate.agent().refusal("undo_action")["message"]
+
+
+def test_the_tasks_shelf_heeds_a_time_of_day_and_privacy(home: Home) -> None:
+    gate, stored = home
+    stored.collection.put("pills", vtodo("pills", "Pills", "DUE:20300325T233000Z", "CLASS:PRIVATE"))
+
+    def due_before(end: str) -> list[str]:
+        request = {"account": stored.account["name"], "shelf": "tasks", "start": "2030-03-25T00:00:00Z", "end": end}
+        return [item["sensitivity"] for item in gate.agent().call("cap_search", request=request)["items"]]
+
+    assert (due_before("2030-03-25T23:00:00Z"), due_before("2030-03-26T00:00:00Z")) == ([], ["S3"])
+
+
 def test_a_repeating_task_moves_on_once_for_each_yes(home: Home) -> None:
     gate, stored = home
     times = [f"DTSTART;TZID={ZONE}:20300324T090000", f"DUE;TZID={ZONE}:20300325T190000"]

@@ -32,6 +32,7 @@ impl ContactSource for GoogleContacts {
 fn contact(person: &Value) -> Option<Contact> {
     let first =
         |list, within| texts_at(person, list, within).into_iter().next().unwrap_or_default();
+    let all = |list, within| texts_at(person, list, within).join(", ");
     let born = |part: &str| {
         person.pointer(&format!("/birthdays/0/date/{part}"))?.as_u64().filter(|it| *it > 0)
     };
@@ -39,11 +40,11 @@ fn contact(person: &Value) -> Option<Contact> {
     Some(Contact {
         key: text_at(person, "/resourceName")?,
         name: first("/names", "/displayName"),
-        nickname: first("/nicknames", "/value"),
+        nickname: all("/nicknames", "/value"),
         emails: texts_at(person, "/emailAddresses", "/value"),
         phones: texts_at(person, "/phoneNumbers", "/value"),
-        organization: first("/organizations", "/name"),
-        job_title: first("/organizations", "/title"),
+        organization: all("/organizations", "/name"),
+        job_title: all("/organizations", "/title"),
         addresses: texts_at(person, "/addresses", "/formattedValue"),
         birthday: born("month")
             .zip(born("day"))

@@ -81,6 +81,7 @@ fn task(item: &Value) -> Option<Task> {
         due: text_at(item, "/due").and_then(|due| due.get(..10)?.parse().ok()).map(Due::on),
         done: text_at(item, "/status").as_deref() == Some("completed"),
         repeats: false,
+        private: false,
         link: text_at(item, "/webViewLink"),
     })
 }

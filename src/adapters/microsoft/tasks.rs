@@ -96,6 +96,7 @@ fn task(item: &Value, zone: &TimeZone) -> Option<Task> {
         due: item.get("dueDateTime").and_then(|it| due_day(it, zone)).map(Due::on),
         done: text_at(item, "/status").as_deref() == Some("completed"),
         repeats: item.get("recurrence").is_some_and(Value::is_object),
+        private: false,
         link: None,
     })
 }

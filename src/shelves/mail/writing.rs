@@ -173,7 +173,7 @@ async fn letter(desk: &Desk, fields: Fields, level: Level) -> Result<Letter, Ref
         .is_some_and(|(prefix, _)| FORWARDS.contains(&text::fold(prefix).as_str()));
     if let Some((_, original)) = answered {
         let is_reply_already =
-            headers.in_reply_to.is_some() && headers.in_reply_to == original.headers.message_id;
+            draft.is_some() && headers.in_reply_to == original.headers.message_id;
         if headers.to.is_empty() && !is_to_nobody && !is_reply_already {
             headers.to = answerable(&original.headers, &me)?;
         }

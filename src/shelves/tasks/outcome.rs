@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Tasks;
 use super::lists::task_id;
-use super::plan::is_same_title;
+use super::plan::{is_same_title, notes_length};
 use super::source::task_change;
 use crate::confirm::Confirmed;
 use crate::model::{
@@ -35,9 +35,12 @@ impl Tasks {
         };
         if change.deed == TaskDeed::Add {
             let open = self.read(change.into(), false).await?.items;
-            if !change.has_twin
-                && open.iter().any(|it| is_same_title(&it.title, &change.task.title))
-            {
+            // One batch may add "Bins" for two days.
+            let is_twin = |it: &Task| {
+                is_same_title(&it.title, &change.task.title)
+                    && it.due.zip(change.task.due).is_none_or(|(one, other)| one.day == other.day)
+            };
+            if !change.has_twin && open.iter().any(is_twin) {
                 return conflict("The same task was put on the list");
             }
             return Ok(open.into_iter().map(|task| task.key).collect());
@@ -107,7 +110,9 @@ impl Tasks {
             (TaskDeed::TickOff, Some(now)) if now.done && change.next.is_none() => "completed",
             // A repeating task stays open and moves on. Not every source says which tasks repeat.
             (TaskDeed::TickOff, Some(now))
-                if !now.done && was.due.is_some() && now.due > was.due =>
+                if !now.done
+                    && was.due.is_some()
+                    && (now.due > was.due || now.due == change.next && now.due != was.due) =>
             {
                 next_due = now.due.map(|due| due.day);
                 "completed"
@@ -122,7 +127,11 @@ impl Tasks {
         let task = now.as_ref().unwrap_or(was);
         let id = task_id(&self.account, &change.list, &task.key);
         let due = if next_due.is_some() { was.due } else { task.due }.map(|due| due.day);
-        let mut values = json!({"id": id, "list": change.list_name, "title": task.title, "due": due, "next_due": next_due});
+        let notes_length = notes_length(task).filter(|_| change.deed == TaskDeed::Add);
+        let mut values = json!({
+            "id": id, "list": change.list_name, "title": task.title, "due": due,
+            "next_due": next_due, "notes_length": notes_length,
+        });
         values.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
         Ok(Some((id, Observed { state: state.into(), values })))
     }

@@ -113,9 +113,13 @@ pub async fn undo(desk: &Desk, observed: &Observed) -> Result<Allowed<Errand>, R
         "added" => {
             let (open, Found { id, item: OnList { task, .. }, .. }) =
                 by_id(desk, None, id, false).await?;
-            if task.done || value("title") != Some(&task.title) {
+            let is_as_added = value("title") == Some(&task.title)
+                && value("due") == task.due.map(|due| due.day.to_string()).as_deref()
+                && observed.values.get("notes_length").and_then(|it| it.as_u64())
+                    == notes_length(&task);
+            if task.done || !is_as_added {
                 let message =
-                    "That task was ticked off or renamed since it was added, so it stays.";
+                    "That task was ticked off or changed since it was added, so it stays.";
                 return Err(Refusal::new(Code::Conflict, message));
             }
             errand(&open, change(desk, &open, TaskDeed::Remove, id, task)).await
@@ -242,6 +246,11 @@ async fn all_in(desk: &Desk, reach: &mut Reach, done: bool) -> Vec<Hit> {
     reach.warnings.dedup();
     hits.sort_by(|a, b| a.1.place.cmp(&b.1.place));
     hits
+}
+
+/// A receipt keeps no notes. By this an undo sees that someone has written in them.
+pub(super) fn notes_length(task: &Task) -> Option<u64> {
+    Some(task.notes.chars().count() as u64).filter(|&length| length > 0)
 }
 
 /// Some lists capitalise what they are given.

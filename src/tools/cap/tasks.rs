@@ -1,13 +1,14 @@
 //! The `tasks` shelf: open tasks that are due before the window ends, or have no date. A briefing
 //! leaves out the second kind.
 
-use jiff::{SignedDuration, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde_json::json;
 
 use super::item::{self, Item, Origin};
 use super::problem::Problem;
 use super::request::{Request, Shelf};
 use super::search::{Scan, place};
+use crate::model::Due;
 use crate::shelves::tasks::{self, Filter, OnList, Tasks};
 use crate::shelves::{Findings, Found, Grant};
 
@@ -23,7 +24,8 @@ pub async fn scan(
     let is_briefing = request.is_briefing_at(after);
     let [_, until] = request.days(zone);
     let last = until.saturating_sub(SignedDuration::from_nanos(1)).date();
-    let is_in = |it: &&Found<OnList>| it.item.task.due.map_or(!is_briefing, |due| due.day <= last);
+    let is_due = |due: Due| instant(due, zone).map_or(due.day <= last, |at| at < request.end.at);
+    let is_in = |it: &&Found<OnList>| it.item.task.due.map_or(!is_briefing, is_due);
     let found = items.iter().filter(is_in);
     let placed = found.map(|it| (place(is_briefing.into(), it.place.as_bytes(), &it.id), it));
     scan.take(request, after, placed.collect(), |it| item(grant, it, zone));
@@ -48,11 +50,15 @@ fn item(grant: &Grant<Tasks>, found: &Found<OnList>, zone: &TimeZone) -> Item {
     let OnList { list, task } = &found.item;
     let origin = Origin::of(&grant.account, found.id.clone(), task.link.clone());
     let preview = format!("List: {list}. {}", task.notes);
-    let mut item = Item::new(Shelf::Tasks, origin, &task.title, preview.trim_end(), false);
+    let mut item = Item::new(Shelf::Tasks, origin, &task.title, preview.trim_end(), task.private);
     if let Some(due) = task.due {
-        let at = due.time.and_then(|time| zone.to_timestamp(due.day.to_datetime(time)).ok());
+        let at = instant(due, zone);
         item.end_time = Some(at.map_or(due.day.to_string(), |at| item::time(at, zone)));
         item.all_day = at.is_none();
     }
     item.with_revision(found.id.clone(), json!(task.due))
+}
+
+fn instant(due: Due, zone: &TimeZone) -> Option<Timestamp> {
+    zone.to_timestamp(due.day.to_datetime(due.time?)).ok()
 }

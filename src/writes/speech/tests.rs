@@ -158,6 +158,14 @@ fn only_what_was_seen_is_called_done() {
         Language::of("en").outcome(&[(&most, done)], true).unwrap(),
         "Done: C. Not done: D."
     );
+    let mut script = most;
+    let Some(Part::Home(change)) = script.parts.first_mut() else { panic!() };
+    (change.steps[0].device, change.left_out) = ("script.c".into(), Vec::new());
+    let ran = StepResult { note: Some("Unchecked".into()), ..seen("script.c", Status::Done) };
+    assert_eq!(
+        Language::of("en").outcome(&[(&script, receipt(vec![ran]))], true).unwrap(),
+        "Done: C. I could not check every device in C."
+    );
 }
 
 impl Language {
@@ -327,7 +335,9 @@ fn every_language_tells_what_an_undo_overrules_and_what_stays() {
         Caveat::stays(About::Shelf(Shelf::Mail), ""),
     ];
     let (write_id, headline, reaches, reverses) = Default::default();
-    let origin = Origin::Undo(Undoing { write_id, headline, reaches, reverses, caveats }.into());
+    let origin = Origin::Undo(
+        Undoing { write_id, headline, reaches, reverses, caveats, is_redo: false }.into(),
+    );
     let undo = Action { origin, ..action(&[("light.a", "Desk", Command::Off)]) };
     for (code, _) in FILES {
         let language = Language::of(code);
