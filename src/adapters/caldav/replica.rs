@@ -1,7 +1,9 @@
-//! The part of one calendar that has been asked for, kept in memory and in step with the server.
+//! One calendar, or the part that has been asked for, kept in memory and in step with the server.
 //!
-//! The first read asks only for its own window, so it costs no more than any client's. From then on
-//! a sync token (RFC 6578) says what changed. Without one, windows are asked for afresh.
+//! Servers misjudge which series fall in a window: they overlook added dates, a second rule, or a
+//! move of all later occurrences. Asking for those by property costs Radicale 15 times as much as
+//! a window. So a window is asked for with a wide margin, and then the whole calendar, if it is
+//! small or a sync token (RFC 6578) will keep it current. Without one, all is asked for afresh.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -25,6 +27,12 @@ const EVENT: &str = "<d:prop><d:getetag/><c:calendar-data/></d:prop>";
 const MAX_KEPT: usize = 20_000;
 const MAX_CHANGES: usize = 500;
 const MAX_WINDOWS: usize = 64;
+/// On each side of a window: what is fetched with it, and what is asked for beyond that.
+const NEARBY: i64 = 31 * DAY;
+const MARGIN: i64 = 366 * DAY;
+/// A calendar with no more than this around a window is small.
+const FEW: usize = 500;
+const WHOLE_WAIT: Duration = Duration::from_secs(5);
 const TOKEN_WAIT: Duration = Duration::from_secs(2);
 const TOKEN_PAUSE: Duration = Duration::from_secs(300);
 
@@ -90,25 +98,14 @@ impl Replica {
     }
 
     async fn fetch(&mut self, site: &Site, url: &Url, window: Window) -> Result<(), Fault> {
-        // Whole days, so that a window which begins "now" is still covered a minute later.
-        let whole = |instant: i64| instant - instant.rem_euclid(DAY);
-        let mut window = Window { start: whole(window.start), end: whole(window.end) + DAY };
-        // A server puts dates and floating times in a zone of its own choice.
-        let (start, end) = window.widened(DAY).timestamps();
+        let mut window = window.widened(NEARBY);
+        let (start, end) = window.widened(MARGIN).timestamps();
         let [start, end] = [start, end].map(|it| it.strftime("%Y%m%dT%H%M%SZ").to_string());
-        let query = |range: &str| {
-            let events = format!(r#"<c:comp-filter name="VEVENT">{range}</c:comp-filter>"#);
-            let filter = format!(
-                r#"<c:filter><c:comp-filter name="VCALENDAR">{events}</c:comp-filter></c:filter>"#
-            );
-            format!("<c:calendar-query {NAMESPACES}>{EVENT}{filter}</c:calendar-query>")
-        };
-        let ranged = query(&format!(r#"<c:time-range start="{start}" end="{end}"/>"#));
-        let mut answer = report(site, url, "1", &ranged).await?;
+        let answer =
+            query(site, url, &format!(r#"<c:time-range start="{start}" end="{end}"/>"#)).await?;
         // One event that the server cannot expand fails every query by time.
         if matches!(answer.status.as_u16(), 400 | 500) {
-            answer = report(site, url, "1", &query("")).await?;
-            window = Window { start: i64::MIN, end: i64::MAX };
+            return self.fetch_all(site, url).await;
         }
         let bare = self.store(url, answer).await?;
         self.fetch_each(site, url, &bare).await?;
@@ -123,6 +120,17 @@ impl Replica {
             };
         }
         self.covered.push(window);
+        if self.token.is_some() || self.events.len() <= FEW {
+            // A calendar that cannot be had whole is still read by windows.
+            let _ = timeout(WHOLE_WAIT, self.fetch_all(site, url)).await;
+        }
+        Ok(())
+    }
+
+    async fn fetch_all(&mut self, site: &Site, url: &Url) -> Result<(), Fault> {
+        let bare = self.store(url, query(site, url, "").await?).await?;
+        self.fetch_each(site, url, &bare).await?;
+        self.covered = vec![Window { start: i64::MIN, end: i64::MAX }];
         Ok(())
     }
 
@@ -199,6 +207,14 @@ impl Replica {
 
 pub fn is_collection(it: &Response, calendar: &Url) -> bool {
     it.url.path().ends_with('/') || folder(&it.url) == calendar.as_str()
+}
+
+async fn query(site: &Site, url: &Url, range: &str) -> Result<Answer, Fault> {
+    let events = format!(r#"<c:comp-filter name="VEVENT">{range}</c:comp-filter>"#);
+    let filter =
+        format!(r#"<c:filter><c:comp-filter name="VCALENDAR">{events}</c:comp-filter></c:filter>"#);
+    let body = format!("<c:calendar-query {NAMESPACES}>{EVENT}{filter}</c:calendar-query>");
+    report(site, url, "1", &body).await
 }
 
 pub async fn report(site: &Site, url: &Url, depth: &str, body: &str) -> Result<Answer, Fault> {
