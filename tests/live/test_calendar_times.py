@@ -64,6 +64,12 @@ def test_an_all_day_event_is_on_the_date_as_written(tmp_path: Path, zone: str) -
         ("2030-03-08T10:00[America/New_York]", "11:30", "Fri 8 Mar, 16:00 to 17:30"),
         ("2030-03-08T14:00", "02:00", "Fri 8 Mar, 14:00 to Sat 9 Mar, 02:00"),
         ("2030-03-08T17:00", "noon", "Fri 8 Mar, 17:00 to Sat 9 Mar, 12:00"),
+        ("2030-03-08T09:00", "00:00", "Fri 8 Mar, 09:00 to Sat 9 Mar, 00:00"),
+        ("2030-03-08T10:00", "24:00", "Fri 8 Mar, 10:00 to Sat 9 Mar, 00:00"),
+        ("2030-03-08T00:00", "Midnight", "Fri 8 Mar, 00:00 to Sat 9 Mar, 00:00"),
+        ("2030-03-08T10:00[Europe/Berlin]", "2030-03-08T12:00", "Fri 8 Mar, 10:00 to 12:00"),
+        ("2030-03-30T22:00+01:00", "2030-03-31T09:00", "Sat 30 Mar, 22:00 to Sun 31 Mar, 09:00"),
+        ("2030-03-08T10:00Z", "2030-03-08T13:00+01:00", "Fri 8 Mar, 11:00 to 13:00"),
         # New York's clocks change on 10 March, and Amsterdam's on 31 March.
         ("2030-03-09T22:00[America/New_York]", "06:00", "Sun 10 Mar, 04:00 to 11:00"),
         ("2030-03-30T10:00[America/New_York]", "23:00", "Sat 30 Mar, 15:00 to Sun 31 Mar, 05:00"),
@@ -83,6 +89,12 @@ def test_an_end_before_the_start_is_refused_unless_it_is_a_night(gate: Gate) -> 
     refusals += [gate.agent().refusal("update_event", id=event, end=end) for end in ("09:30", "friday 09:30")]
     for refusal in refusals:
         assert refusal["message"].startswith("end must not be before start."), refusal
+
+
+@pytest.mark.parametrize("zone", ["[America/New_York]", "-05:00", "Z"])
+def test_a_dated_end_needs_a_zone_beside_a_start_in_another(gate: Gate, zone: str) -> None:
+    refusal = gate.agent().refusal("create_event", title="X", start=f"2030-03-08T10:00{zone}", end="2030-03-08T18:00")
+    assert "Give end its zone or offset too." in refusal["message"]
 
 
 def test_a_task_that_is_due_in_the_past_is_proposed_with_a_note(gate: Gate) -> None:
@@ -106,7 +118,11 @@ def test_an_event_keeps_its_days_and_its_hours(gate: Gate) -> None:
 
     trip, holiday = made("2030-10-25T18:00", "2030-10-28T12:00"), made("2030-10-25", "2030-10-29")
     party = made("2030-06-07T22:00", "2030-06-08T01:00")
+    stay, fair = made("2030-06-14T16:00", "2030-06-15T10:00"), made("2030-06-21T14:00", "midnight")
+    assert "before start" in gate.agent().refusal("update_event", id=fair, end="09:00")["message"]
     cases: list[tuple[str, dict[str, Any], str]] = [
+        (stay, {"end": "11:00"}, "Fri 14 Jun, 16:00 to Sat 15 Jun, 11:00"),
+        (trip, {"end": "midnight"}, "Fri 25 Oct, 18:00 to Tue 29 Oct, 00:00"),
         (trip, {"all_day": True}, "Fri 25 Oct to Mon 28 Oct, all day"),
         (trip, {"start": "2030-11-01"}, "Fri 1 Nov, 18:00 to Mon 4 Nov, 12:00"),
         (trip, {"end": "15:00"}, "Fri 25 Oct, 18:00 to Mon 28 Oct, 15:00"),

@@ -129,11 +129,14 @@ impl Timing {
                 ));
             }
             (Some(Moment::Dated(end)), _) => timed("end", end, old.map(|it| edges(it)[1]))?,
-            (Some(clock), Some(last)) => clock.on(last).exact(zone)?,
+            (Some(Moment::Clock(time)), Some(last)) => {
+                let days = i32::from(time == Time::midnight()).days();
+                Typed::Local(last.saturating_add(days).to_datetime(time)).exact(zone)?
+            }
             (Some(Moment::Clock(time)), None) => {
-                let was_overnight = matches!(old.map(|it| it.span(zone)), Some(Span::Times { start, end }) if end.date() > start.date());
-                Typed::Local(ending_at(time, clock.to_datetime(start), was_overnight))
-                    .exact(clock)?
+                let was_overnight = old.is_some_and(|it| is_overnight(it, zone));
+                let end = ending_at(time, clock.to_datetime(start), was_overnight);
+                Typed::Local(end).exact(clock)?
             }
         };
         Ok(When::Times { start, end })
@@ -153,10 +156,15 @@ fn foreign_offset(typed: Typed, zone: &TimeZone) -> Option<TimeZone> {
 fn ending_at(time: Time, start: DateTime, was_overnight: bool) -> DateTime {
     let end = start.date().to_datetime(time);
     let next = end.saturating_add(WHOLE_DAY);
-    let is_a_night = time == Time::midnight()
-        || next.duration_since(start) <= WHOLE_DAY / 2
+    let is_a_night = next.duration_since(start) <= WHOLE_DAY / 2
         || (was_overnight || start.hour() >= 17) && time <= Time::constant(12, 0, 0, 0);
-    if end < start && is_a_night { next } else { end }
+    if time == Time::midnight() || end < start && is_a_night { next } else { end }
+}
+
+/// An event that ends at midnight is not.
+fn is_overnight(when: When, zone: &TimeZone) -> bool {
+    let Span::Times { start, end } = when.span(zone) else { return false };
+    end.saturating_sub(1.second()).date() > start.date()
 }
 
 fn edges(when: When) -> [Typed; 2] {
