@@ -46,6 +46,14 @@ def test_a_series_is_moved_to_another_zone_with_its_gaps(planner: Planner, hour:
     assert planner.diary.agenda() == before
 
 
+@full
+def test_the_zone_that_a_series_has_is_no_change(planner: Planner) -> None:
+    planner.diary.put("swim", SWIM)
+    for zone, applies_to in [("Amsterdam", "all"), ("Berlin", "following")]:
+        same = {"id": planner.id_at("03-25 10:00"), "start": f"2030-03-25T10:00[Europe/{zone}]"}
+        assert "nothing to change" in planner.agent.refusal("update_event", **same, applies_to=applies_to)["message"]
+
+
 @writable
 def test_a_series_is_named_by_its_own_title(planner: Planner, provider: str) -> None:
     planner.diary.put("swim", replace(SWIM, guests=()))

@@ -87,7 +87,13 @@ pub async fn update(
     let extent = plan.change.extent;
     let when = timing.when(Some(before.when), &desk.zone)?;
     changes.zone = timing.zone.filter(|_| extent != Extent::One || changes.rule.is_some());
-    changes.when = Some(when).filter(|when| *when != before.when || changes.zone.is_some());
+    let is_new_clock = |zone: &TimeZone| match before.series.as_ref().map(|it| &it.zone) {
+        Some(Some(_)) => before.other_zone(zone).is_some(),
+        Some(None) => *zone != desk.zone && !when.is_all_day(),
+        None => true,
+    };
+    let moves = when != before.when || changes.zone.as_ref().is_some_and(is_new_clock);
+    changes.when = moves.then_some(when);
     changes
         .rule
         .take_if(|rule| rule.eq_ignore_ascii_case(before.rule.as_deref().unwrap_or_default()));
@@ -131,7 +137,7 @@ pub async fn update(
             });
             if patched.dropped > 0 {
                 let lost = format!(
-                    "Occurrences that were changed one by one are lost: {}.",
+                    "Occurrences that were added or changed one by one are lost: {}.",
                     patched.dropped
                 );
                 plan.change.cautions.push(lost);

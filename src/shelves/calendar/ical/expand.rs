@@ -163,7 +163,7 @@ impl Series {
         let mut slots = BTreeMap::new();
         let Some(Entry { start, .. }) = &self.master else { return Ok(slots) };
         let clock = &start.clock;
-        let last = |rule: &Rule| rule.last(|instant| clock.slot_wall(instant));
+        let last = |rule: &Rule| rule.last_from(start);
         let rules = self.repeats.as_ref().map_or(&[][..], |it| &it.rules);
         if walls.contains(&start.wall)
             && (rules.is_empty() || rules.iter().any(|it| last(it) >= start.wall))
@@ -193,6 +193,18 @@ impl Series {
             }
         }
         Ok(slots)
+    }
+
+    /// Whether its start, rules or added dates give this slot.
+    pub(super) fn has(&self, slot: i64) -> bool {
+        let near = self.slots(slot - SLACK..=slot + SLACK, &mut Budget::default());
+        near.is_ok_and(|slots| slots.contains_key(&slot))
+    }
+
+    /// The RDATE slots that are not excluded.
+    pub(super) fn added(&self) -> impl Iterator<Item = i64> {
+        let slots = self.repeats.iter().flat_map(|it| &it.added).map(|(slot, _)| *slot);
+        slots.filter(|slot| !self.excludes(*slot))
     }
 
     pub(super) fn excludes(&self, slot: i64) -> bool {

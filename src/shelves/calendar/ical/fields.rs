@@ -7,6 +7,14 @@ use super::lines::{Component, Item, Line};
 use super::stamp::{self, Clock, Stamp};
 use crate::model::{Details, Guest, Provenance, When};
 
+const OUTLOOK_STATUS: [&str; 3] = [
+    "X-MICROSOFT-CDO-BUSYSTATUS",
+    "X-MICROSOFT-CDO-INTENDEDSTATUS",
+    "X-MICROSOFT-MSNCALENDAR-BUSYSTATUS",
+];
+const OUTLOOK_ALL_DAY: [&str; 2] =
+    ["X-MICROSOFT-CDO-ALLDAYEVENT", "X-MICROSOFT-MSNCALENDAR-ALLDAYEVENT"];
+
 /// What is to change. `None` leaves a field as it is, and empty text removes it.
 #[derive(Clone, Default)]
 pub struct Changes {
@@ -34,7 +42,10 @@ pub struct Author<'a> {
 }
 
 pub(super) fn details(event: &Component) -> Details {
-    let reminder = |alarm: &Component| stamp::duration(alarm.first("TRIGGER")?.value());
+    let reminder = |alarm: &Component| {
+        let trigger = alarm.first("TRIGGER").filter(|it| !it.parameter_is("RELATED", "END"));
+        stamp::duration(trigger?.value())
+    };
     Details {
         title: event.text("SUMMARY"),
         location: event.text("LOCATION"),
@@ -161,6 +172,12 @@ impl Changes {
             if new.is_empty() { event.remove(name) } else { event.set(Line::with_text(name, new)) }
         }
         if let Some(free) = self.free {
+            // Outlook goes by these before TRANSP.
+            for name in OUTLOOK_STATUS {
+                event.rewrite(name, |line| {
+                    (line.text().eq_ignore_ascii_case("FREE") == free).then_some(line)
+                });
+            }
             event.set(Line::new("TRANSP", if free { "TRANSPARENT" } else { "OPAQUE" }));
         }
         let is = |line: &Line, address: &str| guest(line).address.eq_ignore_ascii_case(address);
@@ -180,6 +197,24 @@ impl Changes {
             self.reminder.filter(|it| !details(event).reminders.contains(&i64::from(*it)))
         {
             event.items.push(alarm(minutes.into()));
+        }
+    }
+}
+
+/// Outlook's word on whether it lasts all day stays only if it still holds.
+pub(super) fn set_times(event: &mut Component, clock: &Clock, start: i64, end: i64) {
+    event.set(clock.line("DTSTART", start));
+    event.remove("DURATION");
+    if end > start {
+        event.set(clock.line("DTEND", end))
+    } else {
+        event.remove("DTEND")
+    }
+    let is_whole_days = [start, end] == [start, end].map(stamp::midnight);
+    for name in OUTLOOK_ALL_DAY {
+        let holds = if event.says(name, "TRUE") { is_whole_days } else { !clock.is_date() };
+        if !holds {
+            event.remove(name);
         }
     }
 }

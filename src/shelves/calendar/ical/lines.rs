@@ -7,6 +7,8 @@ const MAX_DEPTH: usize = 8;
 /// Short lines take many times their size in memory. This is about 200 MB, by [`Line::weight`].
 const MAX_WEIGHT: usize = 2_000_000;
 const FOLD_AT: usize = 75;
+const COMPONENTS: [&str; 7] =
+    ["VCALENDAR", "VEVENT", "VTODO", "VALARM", "VTIMEZONE", "STANDARD", "DAYLIGHT"];
 
 #[derive(Clone)]
 pub struct Line {
@@ -72,11 +74,10 @@ pub fn walk(text: &str, mut each: impl FnMut(Item)) -> Shape {
             return Shape::TooLarge;
         }
         let (begins, ends) = (line.is("BEGIN"), line.is("END"));
-        if !begins && !ends {
+        let Some(name) = (begins || ends).then(|| component(line.value())).flatten() else {
             add(&mut open, Item::Line(line));
             continue;
-        }
-        let name = line.value().trim().to_ascii_uppercase();
+        };
         // What a writer forgot to end is ended with its parent, or by the next event.
         let keep = match name.as_str() {
             "VCALENDAR" | "VEVENT" => 0,
@@ -95,6 +96,14 @@ pub fn walk(text: &str, mut each: impl FnMut(Item)) -> Shape {
         }
     }
     shape
+}
+
+/// `None` for "Begin: 19:30", a line of a description whose breaks were not escaped.
+fn component(value: &str) -> Option<String> {
+    let name = value.trim().to_ascii_uppercase();
+    let is_name = value.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    (is_name || COMPONENTS.contains(&name.as_str())).then_some(name)
 }
 
 fn unfold(text: &str) -> impl Iterator<Item = Line> {

@@ -11,7 +11,7 @@ use super::lines::{self, Component, Item, Line};
 use super::reschedule::REPEATS;
 use super::rule::{self, Budget, Rule};
 use super::series::{self, Entry, Series};
-use super::stamp::{self, Clock, DAY};
+use super::stamp::{self, Clock, DAY, Stamp};
 use super::zones::Zones;
 use crate::model::{Details, When};
 
@@ -162,9 +162,9 @@ impl Outline {
     /// The last day on which UNTIL lets an occurrence start.
     pub fn last_day(&self) -> Option<Date> {
         let rule = Rule::parse(self.only_rule()?).ok().filter(|it| it.until.is_some())?;
-        let last = rule.last(|instant| self.master.wall(instant));
-        let start = self.master.wall(slot_at(self.master.when));
-        Some(stamp::civil(last - (last - start).rem_euclid(DAY)).date())
+        let start =
+            Stamp { wall: self.master.wall(slot_at(self.master.when)), clock: self.master.clock() };
+        Some(stamp::civil(start.latest(rule.last_from(&start))).date())
     }
 
     fn only_rule(&self) -> Option<&str> {

@@ -23,7 +23,7 @@ pub struct Patched {
     pub text: Option<String>,
     /// A new resource with the changed half of a series that is split.
     pub split_off: Option<String>,
-    /// Separately changed occurrences that a new rule has no place for.
+    /// Added or separately changed occurrences that a new rule has no place for.
     pub dropped: usize,
 }
 
@@ -94,7 +94,7 @@ pub fn delete(
             draft.refuse_if_it_rules_others(slot)?;
             draft.overrides.retain(|(other, _)| *other != slot);
             if let (Some(master), Some(entry)) = (&mut draft.master, &draft.series.master) {
-                master.add(entry.start.clock.line("EXDATE", entry.start.clock.slot_wall(slot)));
+                master.add(entry.start.clock.line("EXDATE", entry.start.wall_of(slot)));
             }
         }
         (Some(slot), Extent::Following) => draft.end_before(slot)?,
@@ -218,7 +218,7 @@ impl<'a> Draft<'a> {
         let Some(master) = &self.series.master else {
             return Err(unsupported("Only single occurrences of this series are in the calendar."));
         };
-        let walls = i64::MIN..=master.start.clock.slot_wall(slot) - 1;
+        let walls = i64::MIN..=master.start.wall_of(slot) - 1;
         let earlier = self.series.slots(walls, &mut Budget::default());
         let is_first = earlier.is_ok_and(|slots| slots.keys().all(|it| self.series.excludes(*it)))
             && self.overrides.iter().all(|(it, _)| *it >= slot || self.series.excludes(*it));
@@ -258,7 +258,7 @@ impl<'a> Draft<'a> {
         let (master, mut part) =
             series.master.as_ref().zip(self.master.clone()).ok_or_else(gone)?;
         let clock = &master.start.clock;
-        let wall = clock.slot_wall(slot);
+        let wall = master.start.wall_of(slot);
         let (mut entry, mut shift) = (master, 0);
         if let Some(ruling) = series.overrides.iter().rfind(|it| it.onward && it.slot < slot) {
             part = self.overrides.iter().find(|it| it.0 == ruling.slot).ok_or_else(gone)?.1.clone();
@@ -279,13 +279,7 @@ impl<'a> Draft<'a> {
     pub fn set_times(&mut self, event: &mut Component, when: When, repeats: bool) -> Stamp {
         let own = event.first("DTSTART").and_then(|line| Stamp::of(line, &mut self.zones()));
         let (start, end) = self.stamps(when, own.map(|it| it.clock), repeats);
-        event.set(start.clock.line("DTSTART", start.wall));
-        event.remove("DURATION");
-        if end.clock.slot(end.wall) == start.clock.slot(start.wall) {
-            event.remove("DTEND");
-        } else {
-            event.set(end.clock.line("DTEND", end.wall));
-        }
+        fields::set_times(event, &start.clock, start.wall, end.wall);
         start
     }
 

@@ -11,7 +11,7 @@ use super::fields::{self, Changes};
 use super::lines::{Component, Line};
 use super::patch::{Draft, unsupported};
 use super::rule::{self, Budget, Rule, WEEKDAYS};
-use super::series::{self, Series};
+use super::series::{self, Length, Series};
 use super::stamp::{self, Clock, DAY, Stamp};
 use super::zones::Zones;
 use crate::model::{Event, Refusal, When};
@@ -27,7 +27,10 @@ pub(super) fn new_rule(
     viewer: &TimeZone,
 ) -> Result<(Line, i64), Refusal> {
     let rule = Rule::checked(text)?;
-    let last = rule.last(|instant| start.clock.wall(instant, viewer));
+    let last = match start.clock {
+        Clock::Date => rule.last_from(start),
+        _ => rule.last(|instant| start.clock.wall(instant, viewer)),
+    };
     let span = start.wall..=last.min(start.wall + HORIZON);
     let walls = rule.walls(start.wall, span, &mut Budget::default()).unwrap_or_default();
     let first = *walls.first().ok_or_else(|| {
@@ -90,10 +93,9 @@ fn moved_rule(line: Line, old: &Stamp, new: &Clock, shift: i64) -> Line {
     let days = (stamp::midnight(old.wall + shift) - stamp::midnight(old.wall)) / DAY;
     let mut changes = Vec::new();
     if rule.until.is_some() {
-        let last = rule.last(|instant| old.clock.slot_wall(instant));
+        let last = rule.last_from(old);
         // Back to the last moment at which an occurrence could start.
-        let last =
-            if rule.is_within_a_day() { last } else { last - (last - old.wall).rem_euclid(DAY) };
+        let last = if rule.is_within_a_day() { last } else { old.latest(last) };
         changes.push(("UNTIL", Some(until(new, last + shift))));
     }
     if rule.period == rule::WEEK && days % 7 != 0 && !rule.days.of_week.is_empty() {
@@ -121,7 +123,7 @@ fn rewrite_dates(
             let stamps = Stamp::list(&line, zones).unwrap_or_default();
             let slots: Vec<_> =
                 stamps.iter().map(|(it, length)| (start.slot_of(it), *length)).collect();
-            let stays = |slot| change(slot) == Some(start.clock.slot_wall(slot));
+            let stays = |slot| change(slot) == Some(start.wall_of(slot));
             let is_same_clock =
                 (new.is_date(), new.zone()) == (start.clock.is_date(), start.clock.zone());
             if is_same_clock && slots.iter().all(|(slot, _)| stays(*slot)) {
@@ -143,7 +145,7 @@ fn rewrite_dates(
 }
 
 impl Draft<'_> {
-    /// Gives the number of separately changed occurrences that are lost.
+    /// Gives the number of added or separately changed occurrences that are lost.
     pub fn change_all(&mut self, event: &Event, changes: &Changes) -> Result<usize, Refusal> {
         let series = self.series.clone();
         let usual = series.master.as_ref().map_or(&event.details, |master| &*master.details);
@@ -212,14 +214,9 @@ impl Draft<'_> {
         let (to, end) = self.stamps(when, Some(start.clock.clone()), true);
         let (clock, length) = (&to.clock, end.wall - to.wall);
         let shift = to.wall - start.clock.slot_wall(slot);
-        let moved = |slot| start.clock.slot_wall(slot) + shift;
-        let set_times = |part: &mut Component, wall| {
-            part.set(clock.line("DTSTART", wall));
-            ["DURATION", "DTEND"].iter().for_each(|name| part.remove(name));
-            if length > 0 {
-                part.add(clock.line("DTEND", wall + length));
-            }
-        };
+        let moved = |slot| start.wall_of(slot) + shift;
+        let set_times =
+            |part: &mut Component, wall| fields::set_times(part, clock, wall, wall + length);
         set_times(&mut master, start.wall + shift);
         master.rewrite("RRULE", |line| Some(moved_rule(line, &start, clock, shift)));
         rewrite_dates(&mut master, (&start, clock), &mut self.zones(), |slot| Some(moved(slot)));
@@ -268,15 +265,16 @@ impl Draft<'_> {
         }
         let (line, first) = new_rule(rule, &start, self.author.zone)?;
         master.set(line);
+        ["RDATE", "EXRULE"].iter().for_each(|name| master.remove(name));
         self.start_at(&mut master, first - start.wall);
         self.master = Some(master);
         let series = self.current();
-        self.overrides.retain(|(slot, _)| {
-            let wall = start.clock.slot_wall(*slot);
-            let near = series.slots(wall - DAY..=wall + DAY, &mut Budget::default());
-            near.is_ok_and(|slots| slots.contains_key(slot))
-        });
-        Ok(exceptions - self.overrides.len())
+        let mut lost: Vec<_> = old.added().chain(self.overrides.iter().map(|it| it.0)).collect();
+        lost.sort_unstable();
+        lost.dedup();
+        lost.retain(|slot| !series.has(*slot));
+        self.overrides.retain(|(slot, _)| lost.binary_search(slot).is_err());
+        Ok(lost.len())
     }
 
     fn start_at(&self, master: &mut Component, later: i64) {
@@ -285,25 +283,46 @@ impl Draft<'_> {
         for name in ["DTSTART", "DTEND"].into_iter().filter(|_| later != 0) {
             master.rewrite(name, |line| {
                 let old = Stamp::of(&line, &mut zones)?;
+                let start = start.as_ref().unwrap_or(&old);
                 // A timed event that ends on a bare date would lose the hours of the move.
-                let clock = &start.as_ref().filter(|_| old.clock.is_date()).unwrap_or(&old).clock;
-                Some(clock.line(name, old.wall + later))
+                let clock = if old.clock.is_date() { &start.clock } else { &old.clock };
+                let wall = match Length::between(start, &old) {
+                    Length::Wall(_) => old.wall + later,
+                    Length::Exact(seconds) => {
+                        clock.slot_wall(start.clock.slot(start.wall + later) + seconds)
+                    }
+                };
+                Some(clock.line(name, wall))
             });
         }
     }
 
     pub fn end_before(&mut self, slot: i64) -> Result<(), Refusal> {
-        let (_, mut master, start) = self.take_master()?;
-        let wall = start.clock.slot_wall(slot);
+        let (series, mut master, start) = self.take_master()?;
+        let wall = start.wall_of(slot);
+        // DTSTART is always an occurrence, so one that is cut off gives way to an added date.
+        let earliest = series.added().min().filter(|it| wall <= start.wall && *it < slot);
+        let first = earliest.map_or(start.wall, |it| start.wall_of(it));
+        self.start_at(&mut master, first - start.wall);
         master.rewrite("RRULE", |line| {
-            let goes_on = Rule::parse(line.value()).is_ok_and(|rule| {
-                let span = wall..=rule.last(|instant| start.clock.slot_wall(instant));
-                !rule.walls(start.wall, span, &mut Budget::default()).is_ok_and(|it| it.is_empty())
-            });
+            let Ok(rule) = Rule::parse(line.value()) else { return Some(line) };
+            let gives_nothing = |span| {
+                rule.walls(start.wall, span, &mut Budget::default()).is_ok_and(|it| it.is_empty())
+            };
             let ending = [("COUNT", None), ("UNTIL", Some(until(&start.clock, wall - 1)))];
-            Some(if goes_on { with_parts(line.value(), &ending) } else { line })
+            // Servers do not find a start whose rule gives nothing.
+            if first < wall && gives_nothing(start.wall..=wall - 1) {
+                None
+            } else if gives_nothing(wall..=rule.last_from(&start)) {
+                Some(line)
+            } else {
+                Some(with_parts(line.value(), &ending))
+            }
         });
         self.keep(master, &start, |other| other < slot);
+        if self.current().has(slot) {
+            return Err(unsupported("This series cannot be ended at this occurrence."));
+        }
         Ok(())
     }
 
@@ -313,6 +332,7 @@ impl Draft<'_> {
         let wall = start.clock.slot_wall(slot);
         let uneven = || unsupported("This series cannot be split at this occurrence.");
         match series.repeats.as_ref().map_or(&[][..], |it| &it.rules) {
+            [] if wall < start.wall => master.add(start.clock.line("RDATE", start.wall)),
             [] => {}
             [rule] => {
                 let from = if rule.count.is_some() { start.wall } else { wall };
@@ -335,7 +355,7 @@ impl Draft<'_> {
     }
 
     fn keep(&mut self, mut master: Component, start: &Stamp, wanted: impl Fn(i64) -> bool) {
-        let stay = |slot| wanted(slot).then(|| start.clock.slot_wall(slot));
+        let stay = |slot| wanted(slot).then(|| start.wall_of(slot));
         rewrite_dates(&mut master, (start, &start.clock), &mut self.zones(), stay);
         self.overrides.retain(|(slot, _)| wanted(*slot));
         self.master = Some(master);

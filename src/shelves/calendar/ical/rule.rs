@@ -166,6 +166,22 @@ impl Rule {
         }
     }
 
+    /// The same for a series that starts at `start`.
+    pub(super) fn last_from(&self, start: &Stamp) -> i64 {
+        self.last(|instant| {
+            if start.clock.is_date() {
+                // Programs put the first or the last minute of a local day in UTC.
+                let is_end = instant.rem_euclid(900) >= 840;
+                return stamp::day_begun_at(instant + 60 * i64::from(is_end))
+                    + if is_end { -1 } else { DAY - 1 };
+            }
+            let wall = start.clock.slot_wall(instant);
+            // A start that the clocks skip has moved forward, perhaps past UNTIL.
+            let usual = start.latest(wall);
+            if start.clock.slot(usual) > instant { usual - 1 } else { wall }
+        })
+    }
+
     /// The wall times within `span`, in order, of a series that starts at `start`. UNTIL is the
     /// caller's to apply, who knows the zone.
     pub(super) fn walls(

@@ -7,7 +7,8 @@ use jiff::tz::TimeZone;
 use super::expand::Window;
 use super::reschedule::HORIZON;
 use super::rule::{self, Budget, Period, Rule, WEEK};
-use super::stamp::{self, Clock, DAY};
+use super::stamp::{self, Clock, DAY, Stamp};
+use super::zones::Zone;
 use crate::model::{Event, text};
 
 /// A negative number counts from the end. An empty list allows every day.
@@ -98,8 +99,12 @@ impl Rule {
     fn last_day(&self, event: &Event, viewer: &TimeZone) -> Date {
         let own = || Clock::Date.wall(Window::of(event.when, viewer).start, viewer);
         let start = event.series.as_ref().map_or_else(own, |it| stamp::wall(it.start));
-        let zone = event.series.as_ref().and_then(|it| it.zone.as_ref()).map_or(viewer, |it| &it.1);
-        let limit = self.last(|instant| Clock::Date.wall(instant, zone));
+        let zone = event.series.as_ref().and_then(|it| it.zone.as_ref()).map(|it| &it.1);
+        let clock = match zone.or((!event.when.is_all_day()).then_some(viewer)) {
+            Some(zone) => Clock::Local(Zone { id: None, rules: Some(zone.clone()) }.into()),
+            None => Clock::Date,
+        };
+        let limit = self.last_from(&Stamp { wall: start, clock });
         let walls = self.walls(start, limit - HORIZON..=limit, &mut Budget::default());
         stamp::civil(walls.ok().and_then(|mut it| it.pop()).unwrap_or(limit)).date()
     }

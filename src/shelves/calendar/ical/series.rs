@@ -286,7 +286,7 @@ impl Series {
 }
 
 impl Length {
-    fn between(start: &Stamp, end: &Stamp) -> Self {
+    pub fn between(start: &Stamp, end: &Stamp) -> Self {
         match (start.clock.zone(), end.clock.zone()) {
             (Some(own), Some(other)) if own != other => {
                 let instant = |it: &Stamp| it.clock.instant(it.wall, &TimeZone::UTC);

@@ -47,6 +47,11 @@ pub fn midnight(wall: i64) -> i64 {
     wall - wall.rem_euclid(DAY)
 }
 
+/// The day whose midnight this is, somewhere between Hawaii and New Zealand.
+pub fn day_begun_at(instant: i64) -> i64 {
+    midnight(instant + 14 * 3600 - 1)
+}
+
 /// A DURATION in seconds.
 pub fn duration(value: &str) -> Option<i64> {
     let span: Span = value.trim().trim_end_matches('T').parse().ok()?;
@@ -166,11 +171,22 @@ impl Stamp {
             .collect()
     }
 
+    /// The last wall time up to `wall` that has this one's time of day.
+    pub fn latest(&self, wall: i64) -> i64 {
+        wall - (wall - self.wall).rem_euclid(DAY)
+    }
+
+    /// The wall time that a series from `self` gives for a slot, even if the clocks skip it.
+    pub fn wall_of(&self, slot: i64) -> i64 {
+        let shown = self.clock.slot_wall(slot);
+        Some(self.latest(shown)).filter(|usual| self.clock.slot(*usual) == slot).unwrap_or(shown)
+    }
+
     /// The occurrence that `other` names, in a series that starts at `self`. Programs mix the forms:
     /// Exchange names a day of an all-day series by its midnight, which may then be put in UTC.
     pub fn slot_of(&self, other: &Self) -> i64 {
         match (&self.clock, &other.clock) {
-            (Clock::Date, Clock::Utc) => midnight(other.wall + DAY / 2),
+            (Clock::Date, Clock::Utc) => day_begun_at(other.wall),
             (Clock::Date, _) => midnight(other.wall),
             (own, Clock::Date) => own.slot(other.wall + self.wall.rem_euclid(DAY)),
             (own, theirs) if own.zone().is_some() && theirs.zone().is_some() => {

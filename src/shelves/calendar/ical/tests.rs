@@ -35,10 +35,16 @@ fn agenda(text: &str) -> String {
     events(text).into_iter().map(brief).collect::<Vec<_>>().join(" ")
 }
 
+fn author(zone: &TimeZone) -> Author<'_> {
+    Author { address: None, zone, now: Timestamp::UNIX_EPOCH, new_uid: "new" }
+}
+
 fn change(text: &str, nth: usize, extent: Extent, changes: Changes) -> Patched {
-    let zone = berlin();
-    let author = Author { address: None, zone: &zone, now: Timestamp::UNIX_EPOCH, new_uid: "new" };
-    update(text, &events(text)[nth], extent, &changes, &author).unwrap()
+    update(text, &events(text)[nth], extent, &changes, &author(&berlin())).unwrap()
+}
+
+fn without(text: &str, nth: usize, extent: Extent) -> String {
+    delete(text, &events(text)[nth], extent, &author(&berlin())).unwrap().text.unwrap()
 }
 
 fn to(start: &str) -> Changes {
@@ -67,6 +73,26 @@ fn feeds_in_the_wild_are_read_as_they_are_meant() {
             "03-05",
         ),
         ("one UID for two events", "UID:a|DTSTART:20300304||UID:a|DTSTART:20300305", "03-04 03-05"),
+        (
+            "midnight in New Zealand's summer",
+            "DTSTART:20300304|RRULE:FREQ=DAILY;COUNT=4|EXDATE:20300305T110000Z",
+            "03-04 03-05 03-07",
+        ),
+        (
+            "midnight in Hawaii",
+            "DTSTART:20300304|RRULE:FREQ=DAILY;COUNT=3|EXDATE:20300305T100000Z",
+            "03-04 03-06",
+        ),
+        (
+            "a line break that is not escaped",
+            "DESCRIPTION:a|Begin: 19:30|End: 21:00|BEGIN: vrijdag|DTSTART:20300304",
+            "03-04",
+        ),
+        (
+            "UNTIL just before an hour that the clocks skip",
+            "DTSTART;TZID=Europe/Berlin:20300330T023000|RRULE:FREQ=DAILY;UNTIL=20300331T012959Z",
+            "03-30T02:30",
+        ),
         ("no UID", "DTSTART:20300304|SUMMARY:a||DTSTART:20300304|SUMMARY:b", "03-04a 03-04b"),
         (
             "an override without its series",
@@ -105,6 +131,47 @@ fn feeds_in_the_wild_are_read_as_they_are_meant() {
         ),
     ] {
         assert_eq!(agenda(&calendar("", events)), expected, "{what}");
+    }
+}
+
+#[test]
+fn an_all_day_series_ends_on_the_day_that_until_means() {
+    for until in [
+        "04",
+        "03T230000Z",
+        "03T110000Z",
+        "04T000000Z",
+        "04T080000Z",
+        "04T225959Z",
+        "04T235959Z",
+        "05T045900Z",
+    ] {
+        let text =
+            calendar("", &format!("UID:a|DTSTART:20300303|RRULE:FREQ=DAILY;UNTIL=203003{until}"));
+        assert_eq!(agenda(&text), "03-03 03-04", "{until}");
+        let words = Rule::in_words(&events(&text)[0], &berlin()).unwrap();
+        assert_eq!(words, "every day, until 4 Mar 2030", "{until}");
+        let moved = change(&text, 0, Extent::Series, to("2030-03-10")).text.unwrap();
+        assert_eq!(agenda(&moved), "03-10 03-11", "{until}");
+    }
+}
+
+#[test]
+fn yearly_rules_settle_what_a_loose_zone_name_means() {
+    let yearly = "BEGIN:STANDARD|DTSTART:16010101T020000|TZOFFSETFROM:-0400|TZOFFSETTO:-0500|\
+                  RRULE:FREQ=YEARLY;BYDAY=1SU;BYMONTH=11|END:STANDARD|\
+                  BEGIN:DAYLIGHT|DTSTART:16010101T020000|TZOFFSETFROM:-0500|TZOFFSETTO:-0400|\
+                  RRULE:FREQ=YEARLY;BYDAY=2SU;BYMONTH=3|END:DAYLIGHT";
+    let cut_short = "BEGIN:STANDARD|DTSTART:20291104T020000|TZOFFSETTO:-0500|END:STANDARD";
+    for (id, parts, expected) in [
+        ("EST", yearly, "07-04T16:00"),
+        ("Greenwich Standard Time", yearly, "07-04T16:00"),
+        ("Eastern Standard Time", cut_short, "07-04T16:00"),
+        ("America/Cancun", yearly, "07-04T17:00"),
+    ] {
+        let zone = format!("BEGIN:VTIMEZONE|TZID:{id}|{parts}|END:VTIMEZONE|");
+        let text = calendar(&zone, &format!("DTSTART;TZID={id}:20300704T100000"));
+        assert_eq!(agenda(&text), expected, "{id}");
     }
 }
 
@@ -182,4 +249,83 @@ fn an_event_at_the_second_half_past_two_stays_there() {
     let changes = to("2030-10-27T02:30+01:00");
     let moved = change(&text, 0, Extent::One, changes.clone()).text.unwrap();
     assert_eq!(Some(events(&moved)[0].when), changes.when);
+}
+
+#[test]
+fn a_start_that_is_left_alone_keeps_no_rule() {
+    let text = calendar("", "UID:a|DTSTART:20300304T090000Z|RRULE:FREQ=WEEKLY;BYDAY=TU,TH;COUNT=6");
+    let left = without(&text, 1, Extent::Following);
+    assert_eq!((&*agenda(&left), left.contains("RRULE")), ("03-04T10:00", false));
+}
+
+#[test]
+fn an_occurrence_in_a_skipped_hour_is_named_by_its_usual_time() {
+    for count in [3, 6] {
+        let daily = format!(
+            "UID:a|DTSTART;TZID=Europe/Berlin:20300329T023000|RRULE:FREQ=DAILY;COUNT={count}"
+        );
+        let text = calendar("", &daily);
+        let left = without(&text, 2, Extent::Following);
+        assert_eq!(agenda(&left), "03-29T02:30 03-30T02:30");
+        let moved = change(&left, 0, Extent::Series, to("2030-03-29T05:00+01:00")).text.unwrap();
+        assert_eq!(agenda(&moved), "03-29T05:00 03-30T05:00");
+        assert!(
+            without(&text, 2, Extent::One).contains("EXDATE;TZID=Europe/Berlin:20300331T023000")
+        );
+    }
+}
+
+#[test]
+fn a_series_can_be_split_among_dates_before_its_start() {
+    for rest in ["RDATE:20300305", "RRULE:FREQ=DAILY;COUNT=2"] {
+        let text = calendar("", &format!("UID:a|DTSTART:20300304|RDATE:20300101,20300202|{rest}"));
+        assert_eq!(agenda(&without(&text, 1, Extent::Following)), "01-01");
+        assert_eq!(agenda(&without(&text, 2, Extent::Following)), "01-01 02-02");
+    }
+    let text = calendar("", "UID:a|DTSTART:20300304|RDATE:20300101,20300202");
+    let split = change(&text, 1, Extent::Following, to("2030-02-03"));
+    assert_eq!(agenda(&split.split_off.unwrap()), "02-03 03-05");
+}
+
+#[test]
+fn a_new_rule_takes_the_place_of_added_dates() {
+    let text = calendar("", "UID:a|DTSTART:20300107|RDATE:20300121,20300207,20300902");
+    let rule = Changes { rule: Some("FREQ=MONTHLY;COUNT=3".into()), ..Changes::default() };
+    let Patched { text, dropped, .. } = change(&text, 0, Extent::Series, rule);
+    assert_eq!((&*agenda(&text.unwrap()), dropped), ("01-07 02-07 03-07", 2));
+}
+
+#[test]
+fn outlooks_own_properties_stay_only_while_they_hold() {
+    let own = "UID:a|DTSTART;VALUE=DATE:20300304|RRULE:FREQ=DAILY;COUNT=2|\
+               X-MICROSOFT-CDO-ALLDAYEVENT:TRUE|X-MICROSOFT-CDO-BUSYSTATUS:OOF";
+    for (start, free, kept) in [("2030-03-05", false, 2), ("2030-03-05T10:00Z", true, 0)] {
+        let changes = Changes { free: Some(free), ..to(start) };
+        let text = change(&calendar("", own), 0, Extent::Series, changes).text.unwrap();
+        assert_eq!(text.matches("X-MICROSOFT").count(), kept, "{text}");
+    }
+}
+
+#[test]
+fn a_flight_keeps_its_length_when_its_series_is_split() {
+    let flight = "UID:a|DTSTART;TZID=Europe/Berlin:20300304T130000|\
+                  DTEND;TZID=America/New_York:20300304T151500|RRULE:FREQ=WEEKLY;COUNT=6";
+    let text = calendar("", flight);
+    let title = Changes { title: Some("New".into()), ..Changes::default() };
+    let rest = change(&text, 1, Extent::Following, title).split_off.unwrap();
+    let times = |text| events(text).into_iter().map(|it| it.when);
+    assert!(times(&rest).eq(times(&text).skip(1)));
+}
+
+#[test]
+fn an_alarm_before_the_end_is_no_reminder_before_the_start() {
+    let own = "UID:a|DTSTART:20300304T100000Z|DURATION:PT1H|BEGIN:VALARM|TRIGGER;RELATED=END:-PT10M|END:VALARM";
+    let text = calendar("", own);
+    assert!(events(&text)[0].details.reminders.is_empty());
+    let reminder = Changes { reminder: Some(10), ..Changes::default() };
+    let text = change(&text, 0, Extent::One, reminder).text.unwrap();
+    assert_eq!(
+        (&*events(&text)[0].details.reminders, text.matches("TRIGGER").count()),
+        (&[10][..], 2)
+    );
 }

@@ -143,7 +143,7 @@ impl Todo {
             Some(start.slot_of(&Stamp::of(part.first("RECURRENCE-ID")?, zones)?))
         };
         let excepted: Vec<_> = self.exceptions.iter().map(&mut slot_of).collect();
-        let last = rule.last(|instant| start.clock.slot_wall(instant));
+        let last = rule.last_from(&start);
         let turn = |(passed, wall): (usize, i64)| {
             let slot = start.clock.slot(wall);
             let exception = excepted.iter().position(|it| *it == Some(slot));

@@ -60,10 +60,18 @@ impl Zones {
         clock
     }
 
-    /// A known name comes first: the definitions in files are often cut short or out of date.
+    /// The definitions in files are often cut short or out of date, so a known name comes first.
+    /// But programs mean different things by "EST" or "GMT", which yearly rules then settle.
     fn rules(&mut self, id: &str) -> Option<TimeZone> {
         let windows = || named(id.parse::<WindowsTimezone>().ok()?.tzdb_id());
-        named(id).or_else(windows).or_else(|| self.own(id)).or_else(|| guessed(id))
+        let is_yearly = |it: &Component| it.children().any(|part| part.first("RRULE").is_some());
+        let settles = !id.contains('/') && self.defined.get(id).is_some_and(is_yearly);
+        let settled = settles.then(|| self.own(id)).flatten();
+        settled
+            .or_else(|| named(id))
+            .or_else(windows)
+            .or_else(|| self.own(id))
+            .or_else(|| guessed(id))
     }
 
     fn own(&mut self, id: &str) -> Option<TimeZone> {
