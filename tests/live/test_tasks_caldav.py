@@ -97,6 +97,7 @@ def test_each_way_of_repeating_is_followed_or_refused(home: Home) -> None:
     days = ["DTSTART;VALUE=DATE:20300131", "DUE;VALUE=DATE:20300131"]
     cases: list[tuple[str, list[str], list[str | None]]] = [
         ("rent", [*days, "RRULE:FREQ=MONTHLY;BYMONTHDAY=-1", "EXDATE;VALUE=DATE:20300331"], ["02-28", "04-30"]),
+        ("post", ["DTSTART;VALUE=DATE:20300129", days[1], "RRULE:FREQ=WEEKLY;BYDAY=TH"], ["02-07", "02-14"]),
         ("gym", [days[1], "RRULE:FREQ=WEEKLY;BYDAY=TU,TH;UNTIL=20300207"], ["02-05", "02-07", None]),
     ]
     for name, lines, dates in cases:

@@ -132,8 +132,16 @@ impl Todo {
         let is_plain = master.all("RRULE").count() == 1
             && ["RDATE", "EXRULE"].iter().all(|it| master.first(it).is_none());
         let rule = Rule::parse(master.first("RRULE").filter(|_| is_plain)?.value()).ok()?;
-        // Many programs give a repeating task only a due date.
+        // Many programs give a repeating task only a due date, or a rule that is about that date.
         let start = Stamp::of(master.first("DTSTART").or(master.first("DUE"))?, zones)?;
+        let falls_on = |it: &Stamp| {
+            let walls = rule.walls(it.wall, it.wall..=it.wall, &mut Budget::default());
+            walls.is_ok_and(|walls| !walls.is_empty())
+        };
+        let names_no_turn = self.exceptions.is_empty() && master.first("EXDATE").is_none();
+        let due = master.first("DUE").and_then(|line| Stamp::of(line, zones));
+        let start =
+            due.filter(|due| names_no_turn && !falls_on(&start) && falls_on(due)).unwrap_or(start);
         let left_out = master
             .all("EXDATE")
             .map(|line| Stamp::list(line, zones))
