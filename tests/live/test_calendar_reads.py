@@ -141,14 +141,14 @@ def test_a_password_follows_no_redirect_to_another_server(tmp_path: Path, provid
     assert other.requests == []
 
 
-def misjudged(year: int) -> dict[str, str]:
-    """Series from that year on that servers overlook in a query by time, each under a day that it falls on."""
-    monday, first = at("20300304T1000", "20300304T1100"), at(f"{year}0304T1000", f"{year}0304T1100")
+def misjudged() -> dict[str, str]:
+    """Series that servers overlook in a query by time, each under a day that it falls on."""
+    monday = at("20300304T1000", "20300304T1100")
     onward = f"RECURRENCE-ID;RANGE=THISANDFUTURE;TZID={ZONE}:20300325T100000"
     rules = "RRULE:FREQ=MONTHLY;BYDAY=1MO;COUNT=3", "RRULE:FREQ=MONTHLY;BYDAY=3WE;COUNT=3"
     return {
-        "2030-09-02": vevent("bins", "Bins", f"DTSTART;VALUE=DATE:{year}0107", "RDATE;VALUE=DATE:20300121,20300902"),
-        "2030-10-08": vevent("added", "Added", *first, f"RDATE;TZID={ZONE}:20301008T100000"),
+        "2030-09-02": vevent("bins", "Bins", "DTSTART;VALUE=DATE:20300107", "RDATE;VALUE=DATE:20300121,20300902"),
+        "2030-10-08": vevent("added", "Added", *monday, f"RDATE;TZID={ZONE}:20301008T100000"),
         "2030-02-01": vevent("off", "Off", *at("20300201T1000", "20300201T1100"), "RRULE:FREQ=YEARLY;BYMONTH=12"),
         "2030-05-15": vevent("two", "Two", *monday, *rules),
         "2030-04-11": vevent("moved", "Moved", *monday, "RRULE:FREQ=WEEKLY;COUNT=6")
@@ -157,39 +157,29 @@ def misjudged(year: int) -> dict[str, str]:
 
 
 @pytest.mark.parametrize("server", ["radicale", "xandikos"])
-@pytest.mark.parametrize(("year", "gives_all"), [(2020, True), (2030, False)])
-def test_a_first_read_finds_what_the_server_overlooks(
-    pim: Pim, tmp_path: Path, server: str, year: int, gives_all: bool
-) -> None:
-    calendar, series = Collection(pim, server), misjudged(year)
+def test_a_first_read_finds_what_the_server_overlooks(pim: Pim, tmp_path: Path, server: str) -> None:
+    calendar, series = Collection(pim, server), misjudged()
     if server == "xandikos":
         del series["2030-05-15"]  # It would fail every query by time, and so hide the other cases
     for day, text in series.items():
         calendar.put(day, text)
-
-    def answer(request: Request) -> Reply:
-        is_for_all = request.method == "REPORT" and b"time-range" not in request.body
-        return (403, {}, b"") if is_for_all and not gives_all else passing_on(calendar)(request)
-
-    with web_site(answer) as site:
-        accounts = [calendar.account(f"d{day}") | {"url": site.url} for day in series]
-        with serving(tmp_path, *accounts) as gate:
-            found = {day: len(all_events(gate.agent(), account=f"d{day}", start=day)) for day in series}
+    with serving(tmp_path, *(calendar.account(f"d{day}") for day in series)) as gate:
+        found = {day: len(all_events(gate.agent(), account=f"d{day}", start=day)) for day in series}
     assert found == dict.fromkeys(series, 1)
 
 
-def test_a_large_calendar_is_fetched_whole_once_a_token_keeps_it(pim: Pim, tmp_path: Path) -> None:
+def test_a_server_that_gives_few_events_at_a_time_is_asked_for_less(pim: Pim, tmp_path: Path) -> None:
     calendar = Collection(pim, "radicale")
-    many = ics(*(vevent(f"e{n}", "Tea", "DTSTART:20300304T100000Z") for n in range(501)))
-    calendar.http.put(calendar.path, content=many, headers={"Content-Type": "text/calendar"}).raise_for_status()
-    with web_site(passing_on(calendar)) as site, serving(tmp_path, calendar.account() | {"url": site.url}) as gate:
+    for month in range(1, 13):
+        calendar.put(f"e{month}", vevent(f"e{month}", "Tea", f"DTSTART:2030{month:02}04T100000Z"))
 
-        def by_time() -> list[bool]:
-            all_events(gate.agent(), start="2030-03-05")
-            return [b"time-range" in it.body for it in site.requests if it.method == "REPORT"]
+    def answer(request: Request) -> Reply:
+        reply = passing_on(calendar)(request)
+        return (403, {}, b"") if reply and reply[2].count(b"BEGIN:VEVENT") > 10 else reply
 
-        assert by_time() == [True]
-        eventually(by_time, [True, True, False], seconds=60)
+    with web_site(answer) as site, serving(tmp_path, calendar.account() | {"url": site.url}) as gate:
+        assert [len(all_events(gate.agent(), start=f"2030-0{month}-04")) for month in (3, 6)] == [1, 1]
+        assert [it.method for it in site.requests].count("REPORT") == 3
 
 
 def test_a_change_made_elsewhere_shows_within_a_minute(pim: Pim, tmp_path: Path) -> None:

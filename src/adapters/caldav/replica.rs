@@ -1,9 +1,10 @@
-//! One calendar, or the part that has been asked for, kept in memory and in step with the server.
+//! The part of one calendar that has been asked for, kept in memory and in step with the server.
+//!
+//! A sync token (RFC 6578) says what changed. Without one, windows are asked for afresh.
 //!
 //! Servers misjudge which series fall in a window: they overlook added dates, a second rule, or a
 //! move of all later occurrences. Asking for those by property costs Radicale 15 times as much as
-//! a window. So a window is asked for with a wide margin, and then the whole calendar, if it is
-//! small or a sync token (RFC 6578) will keep it current. Without one, all is asked for afresh.
+//! a window, so a window is asked for with a wide margin.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,11 +31,9 @@ const MAX_WINDOWS: usize = 64;
 /// On each side of a window: what is fetched with it, and what is asked for beyond that.
 const NEARBY: i64 = 31 * DAY;
 const MARGIN: i64 = 366 * DAY;
-/// A calendar with no more than this around a window is small.
-const FEW: usize = 500;
-const WHOLE_WAIT: Duration = Duration::from_secs(5);
 const TOKEN_WAIT: Duration = Duration::from_secs(2);
-const TOKEN_PAUSE: Duration = Duration::from_secs(300);
+/// Before asking again for what a server did not give: a token, or a wide window.
+const PAUSE: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
 pub struct Replica {
@@ -45,6 +44,7 @@ pub struct Replica {
     covered: Vec<Window>,
     token: Option<String>,
     no_token_until: Option<Instant>,
+    narrow_until: Option<Instant>,
     checked: Option<(Instant, Timestamp)>,
 }
 
@@ -88,24 +88,50 @@ impl Replica {
     /// meanwhile. So none is asked for by a first read or around a write, and no read waits long.
     async fn start_again(&mut self, site: &Site, url: &Url) {
         let is_wanted = self.checked.is_some() && self.no_token_until < Some(Instant::now());
-        *self = Self { no_token_until: self.no_token_until, ..Self::default() };
+        let Self { no_token_until, narrow_until, .. } = *self;
+        *self = Self { no_token_until, narrow_until, ..Self::default() };
         if is_wanted {
             let asked = discovery::properties(site, url, "0", "<d:sync-token/>");
             let responses = timeout(TOKEN_WAIT, asked).await.into_iter().flatten().flatten();
             self.token = { responses }.find_map(|it| it.text("sync-token").map(str::to_owned));
-            self.no_token_until = self.token.is_none().then(|| Instant::now() + TOKEN_PAUSE);
+            self.no_token_until = self.token.is_none().then(|| Instant::now() + PAUSE);
         }
     }
 
+    /// Some servers give only so many events at a time.
     async fn fetch(&mut self, site: &Site, url: &Url, window: Window) -> Result<(), Fault> {
-        let mut window = window.widened(NEARBY);
-        let (start, end) = window.widened(MARGIN).timestamps();
+        if self.narrow_until < Some(Instant::now()) {
+            let wide = self.fetch_around(site, url, window.widened(NEARBY), MARGIN).await;
+            let Err(fault) = wide else { return Ok(()) };
+            // A part of the answer may have been stored, without its text.
+            (self.events, self.listed, self.covered) = Default::default();
+            self.narrow_until = Some(Instant::now() + PAUSE);
+            if !matches!(fault, Fault::Other(_)) {
+                return Err(fault);
+            }
+        }
+        // Whole days, so that a window which begins "now" is still covered a minute later.
+        let whole = |instant: i64| instant - instant.rem_euclid(DAY);
+        let window = Window { start: whole(window.start), end: whole(window.end) + DAY };
+        // A server puts dates and floating times in a zone of its own choice.
+        self.fetch_around(site, url, window, DAY).await
+    }
+
+    async fn fetch_around(
+        &mut self,
+        site: &Site,
+        url: &Url,
+        mut window: Window,
+        margin: i64,
+    ) -> Result<(), Fault> {
+        let (start, end) = window.widened(margin).timestamps();
         let [start, end] = [start, end].map(|it| it.strftime("%Y%m%dT%H%M%SZ").to_string());
-        let answer =
+        let mut answer =
             query(site, url, &format!(r#"<c:time-range start="{start}" end="{end}"/>"#)).await?;
         // One event that the server cannot expand fails every query by time.
         if matches!(answer.status.as_u16(), 400 | 500) {
-            return self.fetch_all(site, url).await;
+            answer = query(site, url, "").await?;
+            window = Window { start: i64::MIN, end: i64::MAX };
         }
         let bare = self.store(url, answer).await?;
         self.fetch_each(site, url, &bare).await?;
@@ -120,17 +146,6 @@ impl Replica {
             };
         }
         self.covered.push(window);
-        if self.token.is_some() || self.events.len() <= FEW {
-            // A calendar that cannot be had whole is still read by windows.
-            let _ = timeout(WHOLE_WAIT, self.fetch_all(site, url)).await;
-        }
-        Ok(())
-    }
-
-    async fn fetch_all(&mut self, site: &Site, url: &Url) -> Result<(), Fault> {
-        let bare = self.store(url, query(site, url, "").await?).await?;
-        self.fetch_each(site, url, &bare).await?;
-        self.covered = vec![Window { start: i64::MIN, end: i64::MAX }];
         Ok(())
     }
 

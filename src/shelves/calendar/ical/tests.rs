@@ -165,7 +165,7 @@ fn yearly_rules_settle_what_a_loose_zone_name_means() {
     let cut_short = "BEGIN:STANDARD|DTSTART:20291104T020000|TZOFFSETTO:-0500|END:STANDARD";
     for (id, parts, expected) in [
         ("EST", yearly, "07-04T16:00"),
-        ("Greenwich Standard Time", yearly, "07-04T16:00"),
+        ("Eastern Standard Time (Mexico)", yearly, "07-04T17:00"),
         ("Eastern Standard Time", cut_short, "07-04T16:00"),
         ("America/Cancun", yearly, "07-04T17:00"),
     ] {

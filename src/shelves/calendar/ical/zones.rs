@@ -65,7 +65,8 @@ impl Zones {
     fn rules(&mut self, id: &str) -> Option<TimeZone> {
         let windows = || named(id.parse::<WindowsTimezone>().ok()?.tzdb_id());
         let is_yearly = |it: &Component| it.children().any(|part| part.first("RRULE").is_some());
-        let settles = !id.contains('/') && self.defined.get(id).is_some_and(is_yearly);
+        let is_abbreviation = id.bytes().all(|it| it.is_ascii_uppercase());
+        let settles = is_abbreviation && self.defined.get(id).is_some_and(is_yearly);
         let settled = settles.then(|| self.own(id)).flatten();
         settled
             .or_else(|| named(id))
