@@ -40,12 +40,20 @@ pub(super) struct Recent<'a> {
 
 impl<'a> Recent<'a> {
     /// Those that bear on this action.
-    pub fn about(tx: &Tx, scope: &'a Scope, action: &Action) -> Result<Self, StoreError> {
+    pub fn about(
+        tx: &Tx,
+        scope: &'a Scope,
+        action: &Action,
+        calls: &[PartCall],
+    ) -> Result<Self, StoreError> {
         let digests: Vec<_> = action.errands().map(|errand| Some(sameness(errand))).collect();
         Self::read(tx, scope, &|row| {
             let stands_for_it = |part: &Part| matches!(part, Part::Ran(ran) if ran.receipt.confirmation_id == row.receipt.confirmation_id);
             action.parts.iter().any(stands_for_it)
-                || row.traces.parts.iter().any(|part| digests.contains(&part.sameness))
+                || row.traces.parts.iter().any(|part| {
+                    digests.contains(&part.sameness)
+                        || calls.iter().any(|it| part.request == Some(it.digest))
+                })
         })
     }
 
@@ -79,7 +87,11 @@ impl<'a> Recent<'a> {
             let digest = Some(sameness(errand));
             match self.latest(|_, earlier| earlier.sameness == digest) {
                 Some(ran) if !call.again => *part = Part::Ran(ran.into()),
-                earlier => errand.repeats = earlier.is_some(),
+                Some(_) => errand.repeats = true,
+                // The same words, which have come to mean something else.
+                None => {
+                    errand.repeats = self.latest(|_, it| it.request == Some(call.digest)).is_some()
+                }
             }
         }
     }

@@ -128,7 +128,7 @@ impl House {
             let Some(contents) = holder.contents.as_deref() else { continue };
             // The mark on a relay is the stricter one.
             let is_harmless = self.is_marked_harmless(&holder.id) && !holder.is_wrapper();
-            if is_harmless || !visited.insert((&holder.id, securing.is_some())) {
+            if is_harmless || !visited.insert((&holder.id, securing.map(std::ptr::from_ref))) {
                 continue;
             }
             if contents.opaque || contents.unlisted.iter().any(|&kind| self.may_open_some(kind)) {

@@ -63,7 +63,8 @@ def test_a_mail_to_a_corrected_contact_is_no_repeat(gate: Gate) -> None:
     mail: Json = {"to": "Mum", "subject": "Late", "body": "Ten minutes."}
     for address in ("old@example.org", "new@example.org"):
         gate.write("remember", name="Mum", value=address)
-        assert gate.write("send_email", **mail)["targets"] == [address]
+        receipt = gate.write("send_email", **mail)
+        assert (receipt["targets"], "This repeats" in receipt["preview"]) == ([address], "new" in address)
         assert gate.agent().call("send_email", **mail)["repeated"]
 
 

@@ -129,7 +129,7 @@ impl Walk<'_> {
             "alarm_arm_vacation" => Some(Command::Arm(ArmMode::Away)),
             _ => command_of(action).filter(Command::secures),
         };
-        let mut unlisted = false;
+        let (mut unlisted, first_new) = (false, self.found.members.len());
         let parts = ["target", "data", "data_template"].into_iter().filter_map(|key| step.get(key));
         for part in parts.map(Value::as_object).chain([Some(step)]) {
             let Some(part) = part else {
@@ -142,6 +142,12 @@ impl Walk<'_> {
             if let Some(ids) = part.get("entity_id") {
                 unlisted |= !self.listed(ids, secures.as_ref());
             }
+        }
+        // Any other action reaches only those of an old-style group's members that are of its kind.
+        if domain != "homeassistant" {
+            let groups =
+                self.found.members.extract_if(first_new.., |it| it.id.starts_with("group."));
+            unlisted |= groups.count() > 0;
         }
         let is_level = |key: &String| !matches!(key.as_str(), "entity_id" | "transition");
         let mut data = ["data", "data_template"].into_iter().filter_map(|key| step.get(key));
@@ -287,5 +293,7 @@ mod tests {
     fn an_area_of_lights_is_noted_by_kind() {
         let found = read(json!({"action": "light.turn_off", "target": {"area_id": "hall"}}));
         assert_eq!((found.unlisted, found.opaque), (vec![Kind::Light], false));
+        let found = read(json!({"action": "light.turn_off", "entity_id": "group.hall"}));
+        assert_eq!((found.unlisted, found.members), (vec![Kind::Light], vec![]));
     }
 }

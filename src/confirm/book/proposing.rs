@@ -62,7 +62,7 @@ impl Book {
         }
         let (scope, action) = (scope.clone(), action.clone());
         self.store
-            .read(move |tx| Ok(repeats::Recent::about(tx, &scope, &action)?.whole_of(&action)))
+            .read(move |tx| Ok(repeats::Recent::about(tx, &scope, &action, &[])?.whole_of(&action)))
             .await
     }
 
@@ -76,7 +76,8 @@ impl Book {
             book.not_paused()?;
             let mut action = action.clone();
             if !action.is_home_only() {
-                let recent = db.read(|tx| repeats::Recent::about(tx, &scope, &action))?;
+                let recent =
+                    db.read(|tx| repeats::Recent::about(tx, &scope, &action, &call.parts))?;
                 recent.mark(&mut action, &call.parts);
                 if let Some(receipt) = recent.whole_of(&action) {
                     return Ok(Placed::Ran(receipt));
