@@ -6,7 +6,8 @@ use super::{Arguments, Kind, RECEIPT_WAIT, Reply, Tool, Tools, changes, compact,
 use crate::access::{Allowed, Scope};
 use crate::confirm::{Call, PartCall, REMEMBERED, Token};
 use crate::crypto;
-use crate::model::{Action, Change, Errand, Ran, Reach, Refusal, Shelf, Status, text};
+use crate::model::{Action, Change, Errand, Ran, Reach, Refusal, Shelf, Status};
+use crate::shelves::tasks::is_same_title;
 
 impl Tools {
     /// Redeems the token that came with the call, or else proposes what the call asks for.
@@ -90,7 +91,7 @@ fn task_title(ran: &Ran) -> Option<&str> {
 /// Where ticked-off tasks are dropped, a second "milk" would otherwise find the oat milk.
 fn is_titled(errand: &Errand, title: Option<String>) -> bool {
     match (&errand.change, title) {
-        (Change::Task(change), Some(title)) => text::fold(&change.task.title) == text::fold(&title),
+        (Change::Task(change), Some(title)) => is_same_title(&change.task.title, &title),
         _ => true,
     }
 }

@@ -22,6 +22,7 @@ SCRIPTS: dict[str, list[Json]] = {
     "close_all": [{"action": "cover.close_cover", "entity_id": "all"}],
     "arm_and_scene": [{"action": "alarm_control_panel.alarm_arm_away", "entity_id": ALARM}, {"scene": "scene.dusk"}],
     "old_group": [{"or": []}, {"action": "homeassistant.turn_off", "entity_id": "group.lamps"}],
+    "old_doors": [{"action": "homeassistant.toggle", "entity_id": "group.doors"}],
     "bypass": [{"action": "alarm_control_panel.alarm_arm_custom_bypass", "entity_id": ALARM}],
     "arm_area": [{"action": "alarm_control_panel.alarm_arm_home", "target": {"area_id": "hall"}}],
     "arm_all": [{"action": "alarm_control_panel.alarm_arm_home", "entity_id": "all"}],
@@ -60,6 +61,7 @@ def hub() -> Iterator[Hub]:
         hub.put("cover.gates", "closed", supported_features=3, entity_id=["cover.leaves", "cover.silent"])
         hub.put("scene.dusk", "unknown", entity_id=["light.desk"])
         hub.put("group.lamps", "on", entity_id=["light.desk"])
+        hub.put("group.doors", "closed", entity_id=["cover.leaves"])
         hub.put(ALARM, "disarmed")
         hub.put("climate.dual", "heat_cool", **DUAL, temperature=20, target_temp_low=19, target_temp_high=25)
         yield hub
@@ -85,6 +87,7 @@ def test_what_lies_behind_a_lock_or_a_gate(gate: Gate) -> None:
     assert not opens(gate, "lock.bolt", "lock")
     assert not opens(gate, "cover.leaves", "close")
     assert not opens(gate, "old_group")
+    assert opens(gate, "old_doors")
 
 
 def test_a_marked_garage_is_closed_unasked_only_if_it_is_open(hub: Hub, gate: Gate) -> None:

@@ -13,7 +13,7 @@ use super::{Account, Fault, Keeper, Shelved, desk::goes_by};
 use crate::confirm::Confirmed;
 use crate::model::{Errand, Refusal, Shelf, StepResult, Task, text};
 pub use lists::{Filter, OnList, of_account, overview};
-pub use plan::{Aim, add, mark, undo};
+pub use plan::{Aim, add, is_same_title, mark, undo};
 pub use source::{At, Can, MAX_LISTS, MAX_TASKS, TaskList, TaskSource, change_of, notes_from_html};
 
 /// The to-do lists of one account.

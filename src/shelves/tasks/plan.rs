@@ -254,7 +254,7 @@ pub(super) fn notes_length(task: &Task) -> Option<u64> {
 }
 
 /// Some lists capitalise what they are given.
-pub(super) fn is_same_title(a: &str, b: &str) -> bool {
+pub fn is_same_title(a: &str, b: &str) -> bool {
     let folded = text::fold(a);
     a.trim() == b.trim() || !folded.is_empty() && folded == text::fold(b)
 }

@@ -55,8 +55,12 @@ pub(super) fn details(event: &Component) -> Details {
         reminders: event.children().filter_map(reminder).map(|seconds| -seconds / 60).collect(),
         cancelled: event.says("STATUS", "CANCELLED"),
         free: event.says("TRANSP", "TRANSPARENT"),
-        private: event.says("CLASS", "PRIVATE") || event.says("CLASS", "CONFIDENTIAL"),
+        private: is_private(event),
     }
+}
+
+pub(super) fn is_private(part: &Component) -> bool {
+    part.says("CLASS", "PRIVATE") || part.says("CLASS", "CONFIDENTIAL")
 }
 
 /// The reverse of [`details`].

@@ -66,7 +66,7 @@ pub fn read(text: &str, key: &str, zones: &mut Zones, viewer: &TimeZone) -> Opti
         }),
         done: is_done(&todo.master) || turns.is_some_and(|it| it.open.is_empty()),
         repeats: todo.repeats(),
-        private: ["PRIVATE", "CONFIDENTIAL"].iter().any(|it| todo.master.says("CLASS", it)),
+        private: fields::is_private(&todo.master),
         link: None,
     })
 }
